@@ -156,6 +156,10 @@ class FrameError(InputError):
         self.frame = Error(type="error", code=code, reason=reason, id=id)
 
 
+def id_of(frame: Send | Publish) -> str | None:
+    return frame.message.id if isinstance(frame, Send) else frame.id
+
+
 def encode(frame: BaseModel) -> str:
     """What is left at its default is left out, except in cards found, which A2A wants whole."""
     return frame.model_dump_json(exclude_defaults=not isinstance(frame, Found))

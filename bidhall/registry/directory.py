@@ -19,8 +19,10 @@ class Session:
     connection: int | None = None
     _ids: OrderedDict[tuple[str, str], None] = field(default_factory=OrderedDict)
 
-    def is_repeat(self, agent: str, id: str) -> bool:
+    def is_repeat(self, agent: str, id: str | None) -> bool:
         """Whether this agent has lately used this id. It is remembered if not."""
+        if not id:
+            return False
         if (agent, id) in self._ids:
             return True
         self._ids[agent, id] = None
@@ -60,8 +62,8 @@ class Directory:
     def search(self, skill: str | None = None, tag: str | None = None) -> list[AgentCard]:
         """The matching cards of the agents that are connected now, in order of name."""
         names = self.agents if skill is None else self._by_skill.get(skill, ())
-        cards = (self.agents[name].cards[name] for name in sorted(names) if self._is_connected(name))
+        cards = (self.agents[name].cards[name] for name in sorted(names) if self.is_connected(name))
         return [card for card in cards if tag is None or card.offers(skill, tag)]
 
-    def _is_connected(self, name: str) -> bool:
-        return self.agents[name].connection is not None
+    def is_connected(self, name: str) -> bool:
+        return name in self.agents and self.agents[name].connection is not None

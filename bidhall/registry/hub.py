@@ -12,8 +12,9 @@ from bidhall.protocols.events import HUB_KINDS
 from bidhall.protocols.frames import FrameError
 from bidhall.protocols.interaction import Interaction
 from bidhall.protocols.messages import HUB
-from bidhall.protocols.monitor import Monitor, Ruling
+from bidhall.protocols.monitor import Monitor
 from bidhall.protocols.tables import LIBRARY
+from bidhall.registry.departures import announce
 from bidhall.registry.directory import Directory, Session
 from bidhall.registry.effects import Effects, Recorder
 from bidhall.registry.mailbox import Mailbox
@@ -119,21 +120,16 @@ class Hub:
                     reason = "the hub takes no messages, and its notices need no answer"
                     raise FrameError("unknown_receiver", reason, message.id)
                 id = message.id  # The router gives an id to a message that has none.
-                if id and session.is_repeat(sender, id):
-                    self.router.drop_duplicate(message, sender)
-                else:
-                    self.router.route(message, sender)
+                self._take(session, sender, frame)
                 return id
             case frames.Publish():
                 agent = self._speaker(session, frame.agent, frame.id)
                 if frame.kind in HUB_KINDS:
                     raise FrameError("forbidden", f"only the hub writes {frame.kind!r} events", frame.id)
-                if not (frame.id and session.is_repeat(agent, frame.id)):
-                    data = frame.data | {"frame_id": frame.id}  # Recovery needs it to know a repeat.
-                    self.recorder.record(frame.kind, agent, data, frame.run, frame.task)
+                self._take(session, agent, frame)
                 return frame.id
             case frames.Received():
-                session.mailbox.confirm(frame.seq)
+                self._confirm(session, frame.seq)
             case frames.Search():
                 self._search(connection, frame)
             case frames.Ask():
@@ -145,6 +141,20 @@ class Hub:
                 raise FrameError("malformed", "this connection has already said hello")
         return None
 
+    def _take(self, session: Session, agent: str, frame: frames.Send | frames.Publish) -> None:
+        """The frame has passed every check, and will be acknowledged."""
+        self._carry_out(agent, frame, is_repeat=session.is_repeat(agent, frames.id_of(frame)))
+
+    def _carry_out(self, agent: str, frame: frames.Send | frames.Publish, *, is_repeat: bool) -> None:
+        if isinstance(frame, frames.Send):
+            (self.router.drop_duplicate if is_repeat else self.router.route)(frame.message, agent)
+        elif not is_repeat:
+            data = frame.data | {"frame_id": frame.id}  # Recovery needs it to know a repeat.
+            self.recorder.record(frame.kind, agent, data, frame.run, frame.task)
+
+    def _confirm(self, session: Session, seq: int) -> None:
+        session.mailbox.confirm(seq)
+
     @staticmethod
     def _speaker(session: Session, claimed: str | None, id: str | None) -> str:
         if claimed is None and len(session.cards) == 1:
@@ -154,19 +164,28 @@ class Hub:
         return claimed
 
     def _greet(self, connection: int, hello: frames.Hello) -> None:
+        session = self._admit(hello)
+        resumed = session.id in self.directory.sessions
+        if not resumed:
+            self._register(session)
+        self._seat(connection, session, hello.received, resumed=resumed)
+
+    def _admit(self, hello: frames.Hello) -> Session:
+        """The session to resume, or a new one that is not yet in the directory. Nothing is changed."""
         if not self._admits(hello.token):
             raise FrameError("unauthorized", "this hub needs a valid token; set BIDHALL_TOKEN")
-        resumed = self.directory.sessions.get(hello.session or "")
-        session = resumed or self._register(hello)
+        return self.directory.sessions.get(hello.session or "") or self._new_session(hello)
+
+    def _seat(self, connection: int, session: Session, received: int, *, resumed: bool) -> None:
         self._hang_up(session)
         self.directory.lease_ends.pop(session, None)
         self.connections[connection] = session
         session.connection = connection
-        session.mailbox.confirm(hello.received)
+        self._confirm(session, received)
         welcome = frames.Welcome(
             type="welcome",
             session=session.id,
-            resumed=resumed is not None,
+            resumed=resumed,
             features=session.features,
             prefix=session.prefix,
             time=self.recorder.now,
@@ -175,7 +194,7 @@ class Hub:
         self._send(connection, welcome)
         self.recorder.effects.frames += [(connection, letter.frame) for letter in session.mailbox]
 
-    def _register(self, hello: frames.Hello) -> Session:
+    def _new_session(self, hello: frames.Hello) -> Session:
         features = [feature for feature in frames.FEATURES if feature in hello.features]
         cards = {card.name: card for card in hello.cards}
         if len(hello.cards) > 1 and "shared" not in features:
@@ -185,23 +204,22 @@ class Hub:
         if len(self.directory.agents) + len(cards) > limits.AGENTS:
             raise FrameError("hub_full", f"a hub holds {limits.AGENTS} agents")
         for name, card in cards.items():
-            holder = self.directory.agents.get(name)
-            if name == HUB or (holder and holder.connection is not None):
+            if name == HUB or self.directory.is_connected(name):
                 raise FrameError("name_taken", f"the name {name!r} is in use on this hub; choose another")
             if len(card.model_dump_json().encode()) > limits.CARD_BYTES:
                 raise FrameError("too_large", f"a card may hold {limits.CARD_BYTES} bytes")
-        for name, card in cards.items():
+        # A client that confirms nothing cannot resume, so there is no point in waiting for it.
+        lease = hello.lease if "ack" in features else 0
+        return Session(self._new_secret(), self._new_secret()[:8], cards, features, lease, Mailbox(0))
+
+    def _register(self, session: Session) -> None:
+        for name, card in session.cards.items():
             if holder := self.directory.agents.get(name):
                 self._depart(holder, "was started afresh")
             self.recorder.record("joined", name, {"card": card.model_dump(mode="json")})
-        # A client that confirms nothing cannot resume, so there is no point in waiting for it.
-        lease = hello.lease if "ack" in features else 0
-        session = Session(
-            self._new_secret(), self._new_secret()[:8], cards, features, lease, Mailbox(self.recorder.seq)
-        )
+        session.mailbox.confirmed = self.recorder.seq
         self.directory.add(session)
         self.recorder.effects.joined.append(session)
-        return session
 
     def _search(self, connection: int, search: frames.Search) -> None:
         cards = [card for card in self.directory.search(search.skill, search.tag) if card.name > search.after]
@@ -215,22 +233,9 @@ class Hub:
         self._hang_up(session)
         self.directory.remove(session)
         self.recorder.effects.left.append(session)
-        told = set()
         for name in session.cards:
             self.recorder.record("left", name, {"reason": how})
-            for dialogue, participant in self.monitor.threads_of(name):
-                self.router.intervene(dialogue, participant, "departure", "agent_gone", f"{name} {how}")
-                told.add(
-                    (dialogue.id, participant if name == dialogue.initiator else dialogue.initiator, name)
-                )
-        for letter in session.mailbox:
-            message = frames.Deliver.model_validate_json(letter.frame).message
-            for name in message.receivers:
-                if message.sender != HUB and (message.conversation_id, message.sender, name) not in told:
-                    ruling = Ruling(
-                        "undeliverable", code="agent_gone", reason=f"{name} {how} with this unconfirmed"
-                    )
-                    self.router.answer(message, "failure", name, ruling)
+        announce(self.router, session, how)
 
     def _hang_up(self, session: Session) -> None:
         if session.connection is not None:

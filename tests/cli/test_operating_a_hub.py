@@ -60,6 +60,7 @@ def test_the_asker_is_killed_while_the_work_goes_on(cli, hub, staff, spawn, tmp_
         eventually(lambda skill=skill: ledger(f"think {skill}"))
         asker.kill()
         asker.wait()
+    eventually(lambda: len(cli("runs", "--json").json) == 2)
     of_lead, of_loner = (run["run"] for run in cli("runs", "--json").json)
 
     assert cli("resume", of_loner, "--json").json["stop_reason"] == "contractor_busy"
