@@ -5,6 +5,8 @@ import sys
 from argparse import Namespace
 from contextlib import suppress
 
+from bidhall.cli.gateway import offer_models
+from bidhall.cli.roster import enrol_class, student_limits
 from bidhall.cli.terminal import note, say, say_json, table
 
 
@@ -15,10 +17,16 @@ def hub(arguments: Namespace) -> bool:
     from bidhall.federation.table_files import read_protocol
     from bidhall.frontends.a2a.gate import serve_a2a
     from bidhall.registry.access import is_loopback
+    from bidhall.registry.roster import Roster
 
-    server = open_hub(arguments.host, arguments.port, [read_protocol(path) for path in arguments.protocol])
+    protocols, most = [read_protocol(path) for path in arguments.protocol], student_limits(arguments)
+    roster = Roster() if arguments.roster else None
+    if roster:
+        enrol_class(roster, arguments.roster)
+    server = open_hub(arguments.host, arguments.port, protocols, roster=roster, most=most)
     console = Console(server)
     serve_a2a(server)
+    about_models = offer_models(server, arguments)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     housekeeping = kept_within(server.board.journal.path, arguments.keep_days, arguments.keep_mb)
     server.start()
@@ -29,10 +37,16 @@ def hub(arguments: Namespace) -> bool:
         # Standard error may be a log that others can read, so the token goes only to a terminal.
         keyless = f"{server.url}/, with the operator_token in {tokens_file()}"
         note(f"Its console is at {console.url if sys.stderr.isatty() else keyless}")
-        if not is_loopback(arguments.host):
+        if roster:
+            note(
+                "Each student joins with BIDHALL_TOKEN set to their own token, and you with the operator_token"
+            )
+        elif not is_loopback(arguments.host):
             note(
                 f"Others can reach it, so joining needs BIDHALL_TOKEN set to the join_token in {tokens_file()}"
             )
+        for line in about_models:
+            note(line)
         server.wait()
     server.stop()
     return True

@@ -11,6 +11,8 @@ from bidhall.protocols.definitions import with_own
 from bidhall.protocols.errors import InputError
 from bidhall.protocols.interaction import Interaction
 from bidhall.registry.access import Access, is_loopback
+from bidhall.registry.allowance import StudentLimits
+from bidhall.registry.roster import Roster
 from bidhall.registry.server import HubServer, available_port
 from bidhall.registry.tally import TalliedJournal
 from bidhall.storage import home
@@ -22,15 +24,24 @@ def tokens_file() -> Path:
     return home() / "hub.json"
 
 
-def open_hub(host: str, port: int, protocols: Iterable[Interaction] = ()) -> HubServer:
+def open_hub(
+    host: str,
+    port: int,
+    protocols: Iterable[Interaction] = (),
+    *,
+    roster: Roster | None = None,
+    most: StudentLimits | None = None,
+) -> HubServer:
     """Each port has its own journal, so holding the port means that no other hub is writing to it."""
     tables = with_own(protocols)
     port = available_port(host, port)
     name = f"port-{port}"
     journal = TalliedJournal(journals() / f"{name}.db")
     operator_token, join_token = _tokens()
-    access = Access(operator_token, None if is_loopback(host) else join_token)
-    return HubServer(journal, access, run=f"hub-{name}", host=host, port=port, restore=True, tables=tables)
+    access = Access(operator_token, None if roster or is_loopback(host) else join_token, roster)
+    return HubServer(
+        journal, access, run=f"hub-{name}", host=host, port=port, restore=True, tables=tables, most=most
+    )
 
 
 def _tokens() -> tuple[str, str]:

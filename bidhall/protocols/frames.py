@@ -16,7 +16,7 @@ from bidhall.protocols.text import explain
 
 SUBPROTOCOL = "bidhall.v1"
 
-FEATURES = ("ack", "batch", "shared")
+FEATURES = ("ack", "batch", "shared", "resend")
 
 _CONTAINERS = (dict, list)
 _TOO_DEEP = f"a frame may nest {limits.NESTING} deep"
@@ -28,7 +28,7 @@ class Hello(BaseModel):
     type: Literal["hello"]
     cards: list[AgentCard] = Field(min_length=1)
     token: str | None = None
-    features: list[str] = Field(default=[], description="Any of ack, batch and shared.")
+    features: list[str] = Field(default=[], description="Any of ack, batch, shared and resend.")
     lease: float = Field(
         default=5, gt=0, le=limits.LEASE_SECONDS, description="Seconds to wait for a dropped client's return."
     )
@@ -96,6 +96,10 @@ class Welcome(BaseModel):
     prefix: str = Field(description="Unique to this session, for the client to make ids from.")
     time: float = Field(description="The hub's clock, in seconds since 1970. Deadlines go by it.")
     protocols: list[Definition] = Field(default=[], description="What this hub enforces besides the library.")
+    namespace: str | None = Field(
+        default=None, description="On a hub with a roster: this client's agents are called NAMESPACE/NAME."
+    )
+    frame_bytes: int = Field(default=limits.FRAME_BYTES, description="The largest frame that it may send.")
 
 
 class Deliver(BaseModel):
@@ -139,6 +143,7 @@ class Error(BaseModel):
     code: str
     reason: str
     id: str | None = None
+    retry_after: float | None = Field(default=None, description="With rate_limited: the seconds to wait.")
 
 
 ClientFrame = Hello | Send | Received | Search | Publish | Ask | Bye
@@ -151,12 +156,14 @@ HUB_FRAME: TypeAdapter[HubFrame] = TypeAdapter(Annotated[HubFrame, Field(discrim
 class FrameError(InputError):
     """A frame cannot be taken. The code goes into the `error` frame."""
 
-    def __init__(self, code: str, reason: str, id: str | None = None) -> None:
+    def __init__(
+        self, code: str, reason: str, id: str | None = None, *, retry_after: float | None = None
+    ) -> None:
         super().__init__(reason)
-        self.frame = Error(type="error", code=code, reason=reason, id=id)
+        self.frame = Error(type="error", code=code, reason=reason, id=id, retry_after=retry_after)
 
 
-def id_of(frame: Send | Publish) -> str | None:
+def id_of(frame: Send | Publish | Search | Ask) -> str | None:
     return frame.message.id if isinstance(frame, Send) else frame.id
 
 

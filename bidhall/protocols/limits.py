@@ -34,6 +34,21 @@ REMEMBERED_IDS = 2 * IN_FLIGHT
 """Ids remembered for each connection in order to drop duplicates."""
 PENDING_APPROVALS = 1000
 """Questions that one agent may have waiting for the operator."""
+STUDENT_AGENTS = 25
+STUDENT_RATE = 200
+STUDENT_BYTES = 256 * 1024
+"""On a hub with a roster, unless its flags say otherwise: a student's agents, messages a second, and frame."""
+STUDENT_BURST_SECONDS = 15
+"""A student who has been quiet may send this many seconds' worth of messages at once."""
+STUDENT_CARD_BYTES = 16 * 1024
+STUDENT_THREADS = 2000
+STUDENT_APPROVALS = 20
+"""A student's card, participants in open conversations, and questions waiting for the operator."""
+STUDENT_HELLOS = 2
+STUDENT_REQUESTS = 20
+"""A student's hellos, and HTTP requests, in a second."""
+REMEMBERED_RUNS = 1000
+"""Runs of each student whose owner and guests the hub remembers."""
 TABLE_ROWS = 200
 """Rows in one protocol's table."""
 OWN_TABLES = 50

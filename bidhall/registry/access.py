@@ -5,6 +5,9 @@ import ipaddress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from bidhall.protocols.namespaces import INSTRUCTOR
+from bidhall.registry.roster import Roster
+
 
 def is_loopback(host: str | None) -> bool:
     try:
@@ -15,15 +18,32 @@ def is_loopback(host: str | None) -> bool:
 
 @dataclass(frozen=True)
 class Access:
-    """The operator's token opens everything. Without a `join_token`, this machine's programs may join freely."""
+    """The operator's token opens everything. Without a `join_token`, this machine's programs may join freely.
+
+    With a `roster`, everyone needs a token of their own, and the `join_token` opens nothing.
+    """
 
     operator_token: str
     join_token: str | None = None
+    roster: Roster | None = None
+
+    @property
+    def needs_token(self) -> bool:
+        return self.join_token is not None or self.roster is not None
 
     def is_operator(self, token: str | None) -> bool:
         return _same(token, self.operator_token)
 
+    def student_of(self, token: str | None) -> str | None:
+        """The student's handle. None for the operator's token, and for one that is unknown or revoked."""
+        return self.roster.student_of(token) if self.roster else None
+
+    def owner_of(self, token: str | None) -> str | None:
+        return INSTRUCTOR if self.is_operator(token) else self.student_of(token)
+
     def admits(self, token: str | None) -> bool:
+        if self.roster:
+            return self.owner_of(token) is not None
         return self.join_token is None or _same(token, self.join_token) or self.is_operator(token)
 
     def objection(self, host: str, origin: str | None) -> str | None:
@@ -33,7 +53,7 @@ class Access:
         pointed its own domain name at this machine, by its Host.
         """
         try:
-            if self.join_token is None and not is_loopback(urlsplit(f"//{host}").hostname):
+            if not self.needs_token and not is_loopback(urlsplit(f"//{host}").hostname):
                 return "this hub answers only to a loopback address such as 127.0.0.1"
             if origin is not None and urlsplit(origin).netloc.lower() != host.lower():
                 return "this hub does not take requests from other sites' pages"

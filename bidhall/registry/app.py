@@ -66,6 +66,12 @@ def create_app(board: Switchboard, access: Access) -> FastAPI:
         page = islice(board.journal.events(run, after=min(max(after, 0), 2**62)), EVENTS_PAGE)
         return [event.model_dump(mode="json") for event in page]
 
+    @app.get("/roster", dependencies=[Depends(operator)])
+    async def roster() -> list[dict[str, Any]]:
+        if access.roster is None:
+            raise HTTPException(404, "this hub has no roster; start it with `bidhall hub --roster FILE`")
+        return [entry.listing() for entry in access.roster.entries()]
+
     @app.get("/approvals", dependencies=[Depends(operator)])
     async def waiting() -> list[Approval]:
         return approvals.listed(status="pending")

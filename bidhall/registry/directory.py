@@ -2,9 +2,11 @@
 
 from collections import OrderedDict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from bidhall.protocols import limits
 from bidhall.protocols.cards import AgentCard
+from bidhall.protocols.namespaces import owner_of
 from bidhall.registry.mailbox import Mailbox
 
 
@@ -18,6 +20,11 @@ class Session:
     mailbox: Mailbox
     connection: int | None = None
     _ids: OrderedDict[tuple[str, str], None] = field(default_factory=OrderedDict)
+
+    @cached_property
+    def owner(self) -> str | None:
+        """It means something only on a hub with a roster, where all of a session's names have one owner."""
+        return owner_of(next(iter(self.cards)))
 
     def is_repeat(self, agent: str, id: str | None) -> bool:
         """Whether this agent has lately used this id. It is remembered if not."""
@@ -64,6 +71,10 @@ class Directory:
         names = self.agents if skill is None else self._by_skill.get(skill, ())
         cards = (self.agents[name].cards[name] for name in sorted(names) if self.is_connected(name))
         return [card for card in cards if tag is None or card.offers(skill, tag)]
+
+    def names_of(self, owner: str) -> list[str]:
+        prefix = f"{owner}/"
+        return [name for name in self.agents if name.startswith(prefix)]
 
     def is_connected(self, name: str) -> bool:
         return name in self.agents and self.agents[name].connection is not None

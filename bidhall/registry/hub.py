@@ -1,7 +1,7 @@
 """The hub's core: frames and the time go in, effects come out. It is synchronous and does no I/O."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from pydantic import BaseModel
 
@@ -13,7 +13,9 @@ from bidhall.protocols.frames import FrameError
 from bidhall.protocols.interaction import Interaction
 from bidhall.protocols.messages import HUB
 from bidhall.protocols.monitor import Monitor
+from bidhall.protocols.namespaces import INSTRUCTOR
 from bidhall.protocols.tables import LIBRARY
+from bidhall.registry.class_rules import ClassRules, Counted, size_of
 from bidhall.registry.departures import announce
 from bidhall.registry.directory import Directory, Session
 from bidhall.registry.effects import Effects, Recorder
@@ -22,7 +24,10 @@ from bidhall.registry.router import Router
 
 
 class Hub:
-    """Connections are numbers chosen by the caller. `new_secret` makes session ids; `admits` checks tokens."""
+    """Connections are numbers chosen by the caller. `new_secret` makes session ids; `admits` checks tokens.
+
+    A hub with a roster has `rules`, which check tokens in its place.
+    """
 
     def __init__(
         self,
@@ -31,7 +36,9 @@ class Hub:
         new_secret: Callable[[], str],
         admits: Callable[[str | None], bool] = lambda token: True,
         tables: Mapping[str, Interaction] = LIBRARY,
+        rules: ClassRules | None = None,
     ) -> None:
+        self.rules = rules
         self.directory = Directory()
         self.monitor = Monitor(tables)
         self.recorder = Recorder(run)
@@ -50,12 +57,17 @@ class Hub:
         except FrameError as error:
             values = []
             self._refuse(connection, error)
+        if self.rules and (session := self.connections.get(connection)):
+            self.rules.count_reading(session, len(text), len(values), now)
         for value in values:
             if connection in self.recorder.effects.closes:
                 break
             session = self.connections.get(connection)
             try:
-                id = self._dispatch(connection, frames.client_frame(value))
+                frame = frames.client_frame(value)
+                if self.rules and session and isinstance(frame, Counted):
+                    self._apply(self.rules, connection, session, frame, size_of(value, text))
+                id = self._dispatch(connection, frame)
                 if id and session and "ack" in session.features:
                     taken.append(id)
             except FrameError as error:
@@ -79,6 +91,8 @@ class Hub:
 
     def disconnect(self, connection: int, now: float) -> Effects:
         """A socket has closed. Its cards stop matching at once, and its lease begins to run out."""
+        if self.rules:
+            self.rules.forget(connection)
         if session := self.connections.pop(connection, None):
             session.connection = None
             self.directory.lease_ends[session] = now + session.lease
@@ -93,6 +107,20 @@ class Hub:
             )
         return self.recorder.take()
 
+    def expel(self, students: Collection[str], now: float) -> Effects:
+        """End the sessions whose tokens are no longer good. `students` are those who still have one."""
+        self._pass_deadlines(now)
+        for connection, session in list(self.connections.items()):
+            if self.rules and self.rules.owner_of_token(self.rules.tokens.get(connection)) != session.owner:
+                self._refuse(
+                    connection, FrameError("unauthorized", "your token has been revoked or replaced")
+                )
+                self._depart(session, "had its token revoked")
+        for session in list(self.directory.lease_ends):
+            if session.owner != INSTRUCTOR and session.owner not in students:
+                self._depart(session, "had its token revoked")
+        return self.recorder.take()
+
     @property
     def next_due(self) -> float:
         return min(self.monitor.next_deadline, min(self.directory.lease_ends.values(), default=math.inf))
@@ -102,12 +130,24 @@ class Hub:
         for dialogue, participant in self.monitor.take_overdue(now):
             self.router.intervene(dialogue, participant, "deadline", "deadline", "no reply came in time")
 
+    def _apply(self, rules: ClassRules, connection: int, session: Session, frame: Counted, size: int) -> None:
+        owner = session.owner or ""
+        if owner != INSTRUCTOR:
+            rules.charge(connection, session, frame, size, self.recorder.now)
+        rules.qualify(frame, owner)
+        if owner != INSTRUCTOR:
+            rules.check_run(frame, owner, self.recorder.run)
+            if isinstance(frame, frames.Send):
+                rules.check_threads(frame.message, owner, self.monitor)
+
     def _dispatch(self, connection: int, frame: frames.ClientFrame) -> str | None:
         """Act on one frame. Returns the id to acknowledge, if there is one."""
         session = self.connections.get(connection)
         if session is None:
             if not isinstance(frame, frames.Hello):
                 raise FrameError("hello_first", "the first frame must be a hello")
+            if self.rules:
+                self.rules.note_hello(connection, frame, self.recorder.now)
             self._greet(connection, frame)
             return None
         match frame:
@@ -146,11 +186,15 @@ class Hub:
         self._carry_out(agent, frame, is_repeat=session.is_repeat(agent, frames.id_of(frame)))
 
     def _carry_out(self, agent: str, frame: frames.Send | frames.Publish, *, is_repeat: bool) -> None:
+        before = len(self.recorder.effects.events)
         if isinstance(frame, frames.Send):
             (self.router.drop_duplicate if is_repeat else self.router.route)(frame.message, agent)
         elif not is_repeat:
             data = frame.data | {"frame_id": frame.id}  # Recovery needs it to know a repeat.
             self.recorder.record(frame.kind, agent, data, frame.run, frame.task)
+        if self.rules:
+            for event in self.recorder.effects.events[before:]:
+                self.rules.runs.witness(event)
 
     def _confirm(self, session: Session, seq: int) -> None:
         session.mailbox.confirm(seq)
@@ -172,7 +216,9 @@ class Hub:
 
     def _admit(self, hello: frames.Hello) -> Session:
         """The session to resume, or a new one that is not yet in the directory. Nothing is changed."""
-        if not self._admits(hello.token):
+        if self.rules:
+            hello = self.rules.admit(hello, self.directory, self.recorder.now)
+        elif not self._admits(hello.token):
             raise FrameError("unauthorized", "this hub needs a valid token; set BIDHALL_TOKEN")
         return self.directory.sessions.get(hello.session or "") or self._new_session(hello)
 
@@ -191,6 +237,12 @@ class Hub:
             time=self.recorder.now,
             protocols=self._own_protocols,
         )
+        if self.rules:
+            welcome.namespace = session.owner
+            if session.owner != INSTRUCTOR:
+                welcome.frame_bytes = self.rules.most.size
+            while surplus := self.rules.surplus(session.owner, self.directory):
+                self._depart(surplus, "lost its connection")
         self._send(connection, welcome)
         self.recorder.effects.frames += [(connection, letter.frame) for letter in session.mailbox]
 

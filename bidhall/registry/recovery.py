@@ -34,7 +34,12 @@ def recover(hub: Hub, journal: Journal, now: float, tail: Tail | None = None) ->
         hub.recorder.seq, hub.recorder.now = journal.last_seq, now
         for session in journal.sessions():
             hub.directory.add(session)
+        if hub.rules:
+            for event in journal.milestones():
+                hub.rules.runs.witness(event)
         for event in journal.events(after=journal.replay_from - 1):
+            if hub.rules:
+                hub.rules.runs.witness(event)
             _remember_id(hub, event)
             if event.kind == "message" and event.data["verdict"] == "accepted":
                 _replay(hub, event)

@@ -15,7 +15,9 @@ from bidhall.protocols.errors import HubError, InputError
 from bidhall.protocols.interaction import Interaction
 from bidhall.protocols.tables import LIBRARY
 from bidhall.registry.access import Access, is_loopback
+from bidhall.registry.allowance import StudentLimits
 from bidhall.registry.app import create_app
+from bidhall.registry.class_rules import ClassRules
 from bidhall.registry.hub import Hub
 from bidhall.registry.journal import Journal
 from bidhall.registry.recovery import recover
@@ -39,11 +41,19 @@ class HubServer:
         port: int = 0,
         restore: bool,
         tables: Mapping[str, Interaction] = LIBRARY,
+        most: StudentLimits | None = None,
     ) -> None:
-        hub = Hub(run=run, new_secret=lambda: secrets.token_hex(16), admits=access.admits, tables=tables)
+        rules = ClassRules(access.owner_of, most or StudentLimits()) if access.roster else None
+        hub = Hub(
+            run=run,
+            new_secret=lambda: secrets.token_hex(16),
+            admits=access.admits,
+            tables=tables,
+            rules=rules,
+        )
         with ExitStack() as on_failure:
             on_failure.enter_context(journal)
-            if access.join_token is None and not is_loopback(host):
+            if not access.needs_token and not is_loopback(host):
                 raise InputError(f"a hub on {host!r} is open to other machines, so it needs a join token")
             self._socket = on_failure.enter_context(_listen(host, port))
             # A hub that never starts again has nobody to read a tail, so it commits each message at once.

@@ -1,0 +1,46 @@
+"""The file of new tokens for handing out. It is the only place where they are ever written."""
+
+import csv
+import itertools
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from bidhall.protocols.errors import InputError
+from bidhall.registry.roster import Entry
+
+
+def write_handout(folder: Path, tokens: Mapping[Entry, str]) -> Path:
+    """To the first of handout-1.csv, handout-2.csv and so on that does not exist."""
+    path = folder
+    try:
+        path, descriptor = _create(folder)
+        # The byte order mark makes Excel read accents rightly.
+        with os.fdopen(descriptor, "w", encoding="utf-8-sig", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(["student", "name", "email", "token"])
+            writer.writerows([e.student, _inert(e.name), _inert(e.email), tokens[e]] for e in tokens)
+            file.flush()
+            os.fsync(descriptor)
+    except OSError as error:
+        if path != folder:
+            path.unlink(missing_ok=True)
+        raise InputError(
+            f"cannot write the tokens in {path} ({error.strerror}), so none was issued"
+        ) from None
+    return path
+
+
+def _create(folder: Path) -> tuple[Path, int]:
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    numbers = itertools.count(1)
+    while True:
+        path = folder / f"handout-{next(numbers)}.csv"
+        if not path.exists():
+            return path, os.open(path, flags, 0o600)
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run text that begins like a formula, as might a part that follows a semicolon."""
+    return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", text)
