@@ -7,8 +7,13 @@ import re
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 THOUGHTS = ("thinking", "redacted_thinking")
 
-ANTHROPIC_OPTIONS = "system tools tool_choice cache_control metadata output_config stop_sequences thinking"
-OPENAI_OPTIONS = "tools tool_choice max_tokens max_completion_tokens response_format seed stop temperature"
+ANTHROPIC_OPTIONS = (
+    "system tools tool_choice cache_control metadata output_config stop_sequences thinking stream"
+)
+OPENAI_OPTIONS = (
+    "tools tool_choice parallel_tool_calls max_tokens max_completion_tokens response_format seed stop "
+    "temperature stream stream_options"
+)
 BLOCK_FIELDS = {
     "text": ("type text", "citations cache_control"),
     "tool_use": ("type id name input", "caller toolset_name cache_control"),
@@ -120,6 +125,7 @@ def check_openai(body, *, hosted):
         "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
     )
     _limit(body.get("max_tokens", body.get("max_completion_tokens", 1)))
+    require(body.get("stream") or "stream_options" not in body, "stream_options needs stream")
     require(body.get("tools") != [], "tools cannot be an empty list")
     for tool in body.get("tools", []):
         _fields(tool, "type function")

@@ -6,6 +6,7 @@
     assert server.tokens == outcome.usage.tokens and not server.rejections
 
 A script is a list of steps, or a function from a Request to a step. A step is text, Say, Fail or Raw.
+A request that asks for a stream gets one.
 A token is four characters of JSON. The servers import nothing from bidhall, so their tally is independent.
 """
 
@@ -18,13 +19,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
 from tests.model_rules import Rejected, check_anthropic, check_openai, require, thinking_block
+from tests.model_streams import anthropic_events, openai_events
 
 KEY = "sk-test-0123456789abcdefghijklmn"
 
 
 @dataclass
 class Say:
-    """A model's turn. A call is (name, arguments) or (name, arguments, id). `stop` is in the API's words."""
+    """A model's turn. A call is (name, arguments) or (name, arguments, id). `stop` is in the API's words.
+
+    A stream stops after its first words until `resume` is set, and with `broken` it ends there.
+    """
 
     text: str = ""
     calls: list = field(default_factory=list)
@@ -32,6 +37,8 @@ class Say:
     thinking: str = ""
     cached: int = 0
     delay: float = 0
+    resume: threading.Event | None = None
+    broken: bool = False
 
 
 @dataclass
@@ -49,6 +56,13 @@ class Raw:
 
     body: object
     status: int = 200
+
+
+@dataclass
+class Stream:
+    """Events sent as they are, and left out of the tally. One that is not text goes as JSON, under its type."""
+
+    events: object
 
 
 @dataclass
@@ -77,6 +91,8 @@ class _ModelServer:
         self.script = script if callable(script) else list(script)
         self.key = key
         self.requests, self.rejections = [], []
+        self.heard = []
+        """The path and headers of every request, valid or not."""
         self.input_tokens = self.output_tokens = 0
         self._ids = count(1)
         self._lock = threading.Lock()
@@ -115,6 +131,7 @@ class _ModelServer:
 
     def answer(self, path, headers, data):
         """The status, headers and body of the response."""
+        self.heard.append((path, headers))
         try:
             step, request = self._next_step(path, headers, data)
         except Rejected as rejected:
@@ -122,6 +139,8 @@ class _ModelServer:
             step = Fail(rejected.status, str(rejected))
         if isinstance(step, Raw):
             return step.status, {}, step.body
+        if isinstance(step, Stream):
+            return 200, {}, step
         if isinstance(step, Fail):
             wait = {} if step.retry_after is None else {"Retry-After": str(step.retry_after)}
             return step.status, wait | step.headers, self._error(step)
@@ -129,7 +148,15 @@ class _ModelServer:
         with self._lock:
             body = self._generate(say, request.body)
         self._closing.wait(say.delay)
-        return 200, {}, body
+        return 200, {}, Stream(self._paced(say, body, request)) if request.body.get("stream") else body
+
+    def _paced(self, say, body, request):
+        for number, event in enumerate(self._events(body, request.body), 1):
+            yield event
+            if number == 3 and say.broken:
+                return
+            if number == 3 and say.resume:
+                say.resume.wait(60)
 
     def _next_step(self, path, headers, data):
         require(path.partition("?")[0] == self.path, f"no route {path}", 404)
@@ -163,6 +190,7 @@ class _ModelServer:
 
 class AnthropicServer(_ModelServer):
     api, base, path = "anthropic", "", "/v1/messages"
+    _events = staticmethod(anthropic_events)
 
     def __init__(self, script=(), *, key=KEY):
         super().__init__(script, key=key)
@@ -215,6 +243,7 @@ class OpenAIServer(_ModelServer):
     """Like Ollama, it heeds only `max_tokens`. With `hosted`, it rejects that for `max_completion_tokens`."""
 
     api, base, path = "openai", "/v1", "/v1/chat/completions"
+    _events = staticmethod(openai_events)
 
     def __init__(self, script=(), *, key=KEY, hosted=False):
         super().__init__(script, key=key)
@@ -295,6 +324,9 @@ class _Handler(BaseHTTPRequestHandler):
         if body is None:
             self.close_connection = True
             return
+        if isinstance(body, Stream):
+            self._stream(body.events)
+            return
         payload = (body if isinstance(body, str) else json.dumps(body)).encode()
         kind = "text/html" if isinstance(body, str) else "application/json"
         self.send_response(status)
@@ -302,6 +334,16 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(payload)
+
+    def _stream(self, events):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Connection", "close")
+        self.end_headers()
+        for event in events:
+            name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+            data = event if isinstance(event, str) else json.dumps(event)
+            self.wfile.write(f"{name}data: {data}\n\n".encode())
 
     def log_message(self, *_):
         pass

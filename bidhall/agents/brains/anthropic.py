@@ -39,14 +39,14 @@ class AnthropicBrain:
     def __init__(self, model: str, *, timeout: float = ANSWER_SECONDS) -> None:
         self.name = f"anthropic:{model}"
         self._model = model
-        self._endpoint = Endpoint("anthropic", default_url="https://api.anthropic.com", timeout=timeout)
-        if not self._endpoint.key:
+        self.endpoint = Endpoint("anthropic", default_url="https://api.anthropic.com", timeout=timeout)
+        if not self.endpoint.key:
             raise InputError(f"{self.name} needs a key; set ANTHROPIC_API_KEY, or use the brain 'rules'")
 
     async def think(self, prompt: Prompt) -> Reply:
         request = self._request(prompt)
         try:
-            message = await self._endpoint.ask(
+            message = await self.endpoint.ask(
                 lambda client: client.messages.with_raw_response.create(**request), _Message
             )
         except ContextFull:

@@ -51,7 +51,8 @@ class Endpoint:
                 raise ValueError
         except ValueError:
             raise InputError(f"{self._url_variable} is not a URL; write it as http://HOST:PORT") from None
-        self.host = parts.hostname
+        self.hosted = parts.hostname.endswith((".openai.com", ".openai.azure.com"))
+        """Whether it is OpenAI's own service, which differs from the servers that imitate it."""
         self._address = parts.netloc.rpartition("@")[2]  # A password may stand before the @.
 
     async def ask(self, create: Callable[[Any], Awaitable[Any]], shape: type[Answer]) -> Answer:
@@ -99,7 +100,7 @@ class Endpoint:
 
     def _refusal(self, status: int, body: Any, headers: Mapping[str, str]) -> BrainError:
         whole = as_text(body)
-        message = f"{self._address} answered {status}: {self._quote(_message_in(body))}"
+        message = f"{self._address} answered {status}: {self._quote(message_in(body))}"
         if status in (401, 403):
             return BrainError(f"{message}; check {self._key_variable}")
         if status == 404:
@@ -111,7 +112,7 @@ class Endpoint:
         # An account with no credit also gets 429, and waiting will not help it.
         hopeless = "insufficient_quota" in whole or headers.get("x-should-retry") == "false"
         if (status in (408, 409, 429) or status >= 500) and not hopeless:
-            return BrainError(message, transient=True, retry_after=_retry_after(headers))
+            return BrainError(message, transient=True, retry_after=retry_after(headers))
         return BrainError(message)
 
     def _quote(self, text: str) -> str:
@@ -138,14 +139,14 @@ def _trusted_certificates() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-def _message_in(body: Any) -> str:
+def message_in(body: Any) -> str:
     for field in ("error", "message"):
         if isinstance(body, dict) and body.get(field):
             body = body[field]
     return as_text(body or "no reason given")
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def retry_after(headers: Mapping[str, str]) -> float | None:
     """The wait that the server asks for, in seconds. It may give milliseconds, seconds or a date."""
     for header, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         if re.fullmatch(r"\d{1,12}(\.\d+)?", headers.get(header, "")):

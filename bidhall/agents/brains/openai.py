@@ -58,19 +58,18 @@ class OpenAIBrain:
     def __init__(self, model: str, *, timeout: float = ANSWER_SECONDS) -> None:
         self.name = f"openai:{model}"
         self._model = model
-        self._endpoint = Endpoint("openai", default_url="https://api.openai.com/v1", timeout=timeout)
-        hosted = self._endpoint.host.endswith((".openai.com", ".openai.azure.com"))
-        if hosted and not self._endpoint.key:
+        self.endpoint = Endpoint("openai", default_url="https://api.openai.com/v1", timeout=timeout)
+        if self.endpoint.hosted and not self.endpoint.key:
             raise InputError(
                 f"{self.name} needs a key; set OPENAI_API_KEY, or OPENAI_BASE_URL for a local server"
             )
         # No one name works everywhere: OpenAI's newer models reject the old, and Ollama ignores the new.
-        self._limit_name = "max_completion_tokens" if hosted else "max_tokens"
+        self._limit_name = "max_completion_tokens" if self.endpoint.hosted else "max_tokens"
 
     async def think(self, prompt: Prompt) -> Reply:
         request = self._request(prompt)
         try:
-            completion = await self._endpoint.ask(
+            completion = await self.endpoint.ask(
                 lambda client: client.chat.completions.with_raw_response.create(**request), _Completion
             )
         except ContextFull:

@@ -1,0 +1,87 @@
+"""What the gateway must know of an API in order to meter it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from bidhall.classroom.gateway.refusals import Refusal
+from bidhall.protocols.text import cut
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """As the provider reported them, or None where it has not. `input` includes the cached ones."""
+
+    input: int | None = None
+    output: int | None = None
+    cache_read: int = 0
+    cache_written: int = 0
+
+
+class Api(ABC):
+    sdk: str
+    path: str
+    """Below the base URL of that SDK."""
+    limit_names: tuple[str, ...]
+    """What a request may call its limit of output tokens."""
+    named_events = True
+    """Whether each event of a stream has a name. If not, the stream ends with [DONE]."""
+
+    @abstractmethod
+    def check(self, request: Json) -> None:
+        """Refuse whatever could cost more than the request's own text and its limit of output."""
+
+    def metered(self, request: Json) -> Json:
+        """The request as the provider gets it."""
+        return request
+
+    @abstractmethod
+    def usage_in(self, event: Json) -> Any:
+        """The figures in one event of a stream, if it has any. Later ones replace earlier ones."""
+
+    @abstractmethod
+    def tokens(self, usage: Json) -> Tokens: ...
+
+    def is_last(self, event: Json) -> bool:
+        return False
+
+    def as_asked(self, event: Json, request: Json) -> Json | None:
+        """Undo in an event what `metered` added to the request."""
+        return event
+
+    def events(self, answer: Json) -> Iterator[Json]:
+        """A whole answer as a stream."""
+        raise NotImplementedError
+
+
+def only_fields(value: Json, allowed: str) -> None:
+    """An allow-list, because providers keep adding options, and some of them are billed."""
+    if unknown := [name for name in value if name not in allowed.split() and value[name] is not None]:
+        raise not_offered(f"the field {unknown[0]!r}")
+
+
+def not_offered(what: str) -> Refusal:
+    return Refusal(
+        400,
+        f"This gateway does not take {cut(what, 80)}. It passes on only what it can put a cost on beforehand: "
+        "one answer, from text and from tools that you run yourself.",
+    )
+
+
+def parts_of(content: Any) -> list[Json]:
+    """Both APIs let a string stand for a list of one text part."""
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return list(content or [])
+
+
+def text_of(content: Any) -> str:
+    return "\n".join(part["text"] for part in parts_of(content) if part["type"] == "text")
+
+
+def count(value: Any) -> int | None:
+    """A figure of the provider's, if it can be a count of tokens."""
+    return value if type(value) is int and 0 <= value < 10**9 else None

@@ -1,0 +1,77 @@
+"""Anthropic's Messages API."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from bidhall.classroom.gateway.apis.api import Api, Json, Tokens, count, not_offered, only_fields, parts_of
+
+_FIELDS = (
+    "model messages max_tokens stream system tools tool_choice thinking output_config stop_sequences "
+    "temperature top_p top_k cache_control metadata"
+)
+_BLOCKS = ("text", "tool_use", "tool_result", "thinking", "redacted_thinking")
+
+
+class Messages(Api):
+    sdk, path, limit_names = "anthropic", "/v1/messages", ("max_tokens",)
+
+    def check(self, request: Json) -> None:
+        only_fields(request, _FIELDS)
+        _check_cache(request)
+        for tool in request.get("tools", []):
+            if tool.get("type") not in (None, "custom"):
+                raise not_offered(f"tools of the type {tool['type']!r}")
+            _check_cache(tool)
+        _check_content(request.get("system"))
+        for message in request["messages"]:
+            only_fields(message, "role content")
+            _check_content(message["content"])
+
+    def usage_in(self, event: Json) -> Any:
+        if event.get("type") == "message_start":
+            # Its count of output is only a beginning, and must not pass for the total if the stream breaks.
+            return (event["message"].get("usage") or {}) | {"output_tokens": None}
+        return event.get("usage")
+
+    def tokens(self, usage: Json) -> Tokens:
+        fresh = count(usage.get("input_tokens"))
+        read = count(usage.get("cache_read_input_tokens")) or 0
+        written = count(usage.get("cache_creation_input_tokens")) or 0
+        whole = None if fresh is None else fresh + read + written
+        return Tokens(whole, count(usage.get("output_tokens")), read, written)
+
+    def is_last(self, event: Json) -> bool:
+        return event.get("type") == "message_stop"
+
+    def events(self, answer: Json) -> Iterator[Json]:
+        yield {"type": "message_start", "message": answer | {"content": [], "stop_reason": None}}
+        for index, block in enumerate(answer["content"]):
+            empty: Json = {"text": ""} if block["type"] == "text" else {"input": {}}
+            if block["type"] == "text":
+                delta = {"type": "text_delta", "text": block["text"]}
+            else:
+                delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+            yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        ending = {"stop_reason": answer["stop_reason"], "stop_sequence": None}
+        yield {"type": "message_delta", "delta": ending, "usage": answer["usage"]}
+        yield {"type": "message_stop"}
+
+
+def _check_content(content: Any) -> None:
+    for block in parts_of(content):
+        if block["type"] not in _BLOCKS:
+            raise not_offered(f"content of the type {block['type']!r}")
+        _check_cache(block)
+        _check_content(block.get("content"))
+
+
+def _check_cache(value: Json) -> None:
+    """A longer-lived cache costs more than the price lists say."""
+    if (value.get("cache_control") or {}).get("ttl") not in (None, "5m"):
+        raise not_offered("a cache with a longer ttl than 5m")
+
+
+MESSAGES = Messages()

@@ -1,0 +1,141 @@
+"""Each student's quota and spending, in a file that several hubs may share.
+
+A call places a hold for its most, and is settled once. The methods block, so a hub calls them in a thread.
+"""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bidhall.classroom.gateway import bounds
+from bidhall.classroom.gateway.accounts import Account, Cost
+from bidhall.protocols.errors import InputError
+from bidhall.storage import home, open_database
+
+SCHEMA_VERSION = 1
+
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS class (quota_tokens INTEGER, quota_microdollars INTEGER);
+INSERT INTO class SELECT {bounds.QUOTA_TOKENS}, {bounds.QUOTA_DOLLARS * 10**6} WHERE NOT EXISTS (SELECT * FROM class);
+CREATE TABLE IF NOT EXISTS accounts (
+    student TEXT PRIMARY KEY,
+    calls INTEGER DEFAULT 0, unmeasured_calls INTEGER DEFAULT 0, unpriced_calls INTEGER DEFAULT 0,
+    input_tokens INTEGER DEFAULT 0, output_tokens INTEGER DEFAULT 0, microdollars INTEGER DEFAULT 0,
+    forgiven_tokens INTEGER DEFAULT 0, forgiven_microdollars INTEGER DEFAULT 0,
+    quota_tokens INTEGER, quota_microdollars INTEGER
+);
+CREATE TABLE IF NOT EXISTS holds (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, student TEXT, hub TEXT, expires REAL,
+    input_tokens INTEGER, output_tokens INTEGER, microdollars INTEGER
+);
+CREATE INDEX IF NOT EXISTS holds_by_student ON holds (student)
+"""
+
+_ACCOUNT = """
+SELECT calls, unmeasured_calls, unpriced_calls, input_tokens, output_tokens, microdollars,
+    forgiven_tokens, forgiven_microdollars,
+    coalesce(accounts.quota_tokens, class.quota_tokens),
+    coalesce(accounts.quota_microdollars, class.quota_microdollars),
+    (SELECT coalesce(sum(input_tokens + output_tokens), 0) FROM holds WHERE student = :student),
+    (SELECT coalesce(sum(microdollars), 0) FROM holds WHERE student = :student)
+FROM accounts, class WHERE student = :student
+"""
+
+
+def ledger_file() -> Path:
+    return home() / "gateway.db"
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._path = ledger_file()
+        self._db = open_database(self._path, "record of model usage", _SCHEMA, SCHEMA_VERSION)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def reserve(self, student: str, hub: str, choices: list[Cost]) -> tuple[int, Cost]:
+        """Hold the first of `choices` that the student can afford. Returns the hold, and that choice."""
+        with self._transaction():
+            most = self._account(student).first_affordable(choices)
+            expires = time.time() + bounds.HOLD_SECONDS
+            row = (student, hub, expires, most.input_tokens, most.output_tokens, most.microdollars)
+            hold = self._db.execute("INSERT INTO holds VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        assert hold is not None
+        return hold, most
+
+    def settle(self, hold: int, cost: Cost | None) -> None:
+        """With no cost, the call never reached a model."""
+        with self._transaction():
+            self._settle(hold, cost)
+
+    def recover(self, hub: str) -> None:
+        """A hub that starts has no calls in flight, so any holds in its name are from before it died."""
+        with self._transaction():
+            self._forfeit("hub = ?", hub)
+
+    def accounts(self, students: Iterable[str]) -> dict[str, Account]:
+        with self._transaction():
+            return {student: self._account(student) for student in students}
+
+    def class_quota(self) -> tuple[int, int]:
+        with self._transaction():
+            tokens, microdollars = self._db.execute("SELECT * FROM class").fetchone()
+        return tokens, microdollars
+
+    def set_quota(self, student: str | None, tokens: int | None, microdollars: int | None) -> None:
+        """With no student, set the class's, which holds for those who have none of their own."""
+        change = (
+            "quota_tokens = coalesce(?, quota_tokens), quota_microdollars = coalesce(?, quota_microdollars)"
+        )
+        with self._transaction():
+            if student is None:
+                self._db.execute(f"UPDATE class SET {change}", (tokens, microdollars))
+            else:
+                self._account(student)
+                self._db.execute(
+                    f"UPDATE accounts SET {change} WHERE student = ?", (tokens, microdollars, student)
+                )
+
+    def reset(self, student: str | None) -> None:
+        with self._transaction():
+            self._db.execute(
+                "UPDATE accounts SET forgiven_tokens = input_tokens + output_tokens,"
+                " forgiven_microdollars = microdollars WHERE student = coalesce(?, student)",
+                (student,),
+            )
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        """It takes the write lock before it reads, so two hubs cannot promise the same tokens."""
+        try:
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                self._forfeit("expires < ?", time.time())
+                yield
+        except sqlite3.Error as error:
+            raise InputError(f"cannot use the record of model usage {self._path} ({error})") from None
+
+    def _account(self, student: str) -> Account:
+        self._db.execute("INSERT OR IGNORE INTO accounts (student) VALUES (?)", (student,))
+        return Account(*self._db.execute(_ACCOUNT, {"student": student}).fetchone())
+
+    def _forfeit(self, condition: str, value: object) -> None:
+        """Nobody will ever report what these calls cost, so each is charged its most."""
+        query = f"SELECT id, input_tokens, output_tokens, microdollars FROM holds WHERE {condition}"
+        for hold, *most in self._db.execute(query, (value,)).fetchall():
+            self._settle(hold, Cost(*most))
+
+    def _settle(self, hold: int, cost: Cost | None) -> None:
+        if cost:
+            counts = (not cost.measured, cost.microdollars is None, cost.input_tokens, cost.output_tokens)
+            self._db.execute(
+                "UPDATE accounts SET calls = calls + 1, unmeasured_calls = unmeasured_calls + ?,"
+                " unpriced_calls = unpriced_calls + ?, input_tokens = input_tokens + ?,"
+                " output_tokens = output_tokens + ?, microdollars = microdollars + ?"
+                " WHERE student = (SELECT student FROM holds WHERE id = ?)",
+                (*counts, cost.microdollars or 0, hold),
+            )
+        self._db.execute("DELETE FROM holds WHERE id = ?", (hold,))

@@ -1,0 +1,92 @@
+"""From the bytes that a student sent to a request that is safe to pass on, with the most that it can cost."""
+
+from dataclasses import dataclass
+
+from pydantic_core import from_json, to_json
+
+from bidhall.agents.tokens import TOOLS_OVERHEAD, TURN_OVERHEAD
+from bidhall.classroom.gateway import bounds
+from bidhall.classroom.gateway.accounts import Cost
+from bidhall.classroom.gateway.apis import chat_by_messages, messages_by_chat
+from bidhall.classroom.gateway.apis.api import Api, Json, Tokens
+from bidhall.classroom.gateway.apis.chat import CHAT
+from bidhall.classroom.gateway.apis.messages import MESSAGES
+from bidhall.classroom.gateway.models import Model, Models
+from bidhall.classroom.gateway.refusals import Refusal
+from bidhall.protocols import limits
+from bidhall.protocols.frames import nests_too_deep
+from bidhall.protocols.text import cut
+
+MALFORMED = (KeyError, IndexError, TypeError, AttributeError, ValueError)
+"""What reading JSON of the wrong shape raises."""
+
+_TRANSLATIONS = {MESSAGES: (CHAT, messages_by_chat), CHAT: (MESSAGES, chat_by_messages)}
+
+
+@dataclass(frozen=True)
+class Order:
+    model: Model
+    api: Api
+    asked: Json
+    """In the student's API."""
+    provider_api: Api
+    sent: Json
+    """In the provider's API. Neither has the limit of output, which is chosen with the reservation."""
+    choices: list[Cost]
+
+    def answer_from(self, answer: Json, tokens: Tokens) -> Json:
+        if self.api is self.provider_api:
+            return answer
+        translated: Json = _TRANSLATIONS[self.api][1].answer(answer, tokens)
+        return translated
+
+
+def read_order(data: bytes, api: Api, models: Models) -> Order:
+    """The provider gets what was checked, written out afresh, so that it cannot read the bytes another way."""
+    asked = _parse(data)
+    model = models.find(asked.get("model"), api.sdk)
+    try:
+        api.check(asked)
+        output_limits = _take_limit(asked, api)
+        provider_api, sent = (api, asked) if api.sdk == model.provider.sdk else _translate(asked, api, model)
+    except MALFORMED as error:
+        problem = (
+            f"{error} is missing or wrong" if isinstance(error, KeyError) else "a field has the wrong type"
+        )
+        raise Refusal(400, f"The request is malformed: {cut(problem, 100)}.") from None
+    sent = provider_api.metered(sent)
+    # No token is shorter than a byte. Providers add instructions of their own for tools and formats.
+    explained = sent.keys() & {"tools", "output_config", "response_format", "text"}
+    most_input = len(to_json(sent)) + (TOOLS_OVERHEAD if explained else TURN_OVERHEAD)
+    return Order(model, api, asked, provider_api, sent, [model.most(most_input, n) for n in output_limits])
+
+
+def _parse(data: bytes) -> Json:
+    try:
+        asked = from_json(data, allow_inf_nan=False)
+    except ValueError as error:
+        raise Refusal(400, f"The request is not JSON: {error}.") from None
+    if not isinstance(asked, dict) or nests_too_deep([asked]):
+        raise Refusal(400, f"The request must be a JSON object, nested at most {limits.NESTING} deep.")
+    if not isinstance(asked.get("stream"), bool | None):
+        raise Refusal(400, "stream must be true or false.")
+    return {name: value for name, value in asked.items() if value is not None}
+
+
+def _take_limit(asked: Json, api: Api) -> tuple[int, ...]:
+    given = [asked.pop(name) for name in api.limit_names if name in asked]
+    if not all(type(limit) is int and 1 <= limit <= bounds.OUTPUT_TOKENS for limit in given):
+        raise Refusal(400, f"{api.limit_names[0]} must be a whole number from 1 to {bounds.OUTPUT_TOKENS:,}.")
+    return (min(given),) if given else bounds.UNSTATED_OUTPUT_TOKENS
+
+
+def _translate(asked: Json, api: Api, model: Model) -> tuple[Api, Json]:
+    if api not in _TRANSLATIONS:
+        raise Refusal(400, f"{model.name} is behind Anthropic's API; call it with chat.completions instead.")
+    provider_api, translation = _TRANSLATIONS[api]
+    if lost := sorted(asked.keys() - {*translation.KEPT.split(), *translation.DROPPED.split()}):
+        sdk = model.provider.sdk
+        raise Refusal(
+            400, f"{lost[0]} cannot be translated for {model.name}; leave it out, or use the {sdk} SDK."
+        )
+    return provider_api, translation.request(asked)
