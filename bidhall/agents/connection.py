@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import anyio
@@ -12,6 +12,7 @@ from pydantic_core import PydanticSerializationError
 
 from bidhall.agents.bell import Bell
 from bidhall.agents.link import Dial, Link
+from bidhall.agents.namespace import Namespace
 from bidhall.agents.outbox import Outbox
 from bidhall.agents.redaction import redact
 from bidhall.agents.user_code import unwrapped
@@ -20,8 +21,9 @@ from bidhall.protocols.approvals import Approval, Question
 from bidhall.protocols.cards import AgentCard
 from bidhall.protocols.errors import HubError, InputError
 from bidhall.protocols.interaction import Interaction
-from bidhall.protocols.messages import Message
+from bidhall.protocols.messages import HUB, Message
 from bidhall.protocols.tables import LIBRARY
+from bidhall.protocols.text import printable
 
 log = logging.getLogger("bidhall")
 
@@ -65,6 +67,8 @@ class Connection:
         self.prefix = ""
         self.tables: dict[str, Interaction] = LIBRARY
         """The protocols that the hub enforces."""
+        self.namespace = Namespace()
+        self._frame_bytes = limits.FRAME_BYTES
 
     def now(self) -> float:
         """The hub's time. Deadlines go by it, so this machine's clock may be wrong."""
@@ -83,7 +87,8 @@ class Connection:
             await self._outbox.changed.wait()
 
     def send(self, message: Message) -> None:
-        text = checked(frames.Send(type="send", message=message))
+        outgoing = self.namespace.outward(message) if self.namespace.owner else message
+        text = checked(frames.Send(type="send", message=outgoing), self._frame_bytes)
         self._outbox.put(message.id or "", text, session_bound=message.protocol is not None)
         if self._tap:
             self._tap(message)
@@ -95,7 +100,10 @@ class Connection:
         try:
             if self._outbox.fullness >= 4:
                 raise InputError("the hub is too far behind")
-            text = checked(frame)
+            outgoing = frame
+            if self.namespace.owner:
+                outgoing = frame.model_copy(update={"data": self.namespace.step(kind, data)})
+            text = checked(outgoing, self._frame_bytes)
         except InputError as error:
             log.warning("%s could not record a %s event: %s", agent, kind, error)
             return
@@ -111,14 +119,14 @@ class Connection:
             found = await self._query(search, frames.Found)
             cards += found.cards
             if not found.more:
-                return cards
+                return [self.namespace.card(card) for card in cards] if self.namespace.owner else cards
 
     async def ask(self, question: Question) -> Approval:
         answer = await self._query(frames.Ask(type="ask", id=self.new_id(), question=question), frames.Answer)
         return Approval(**dict(question), id=answer.approval, status=answer.status, note=answer.note)
 
     async def _query(self, frame: frames.Search | frames.Ask, expected: type[A]) -> A:
-        self._outbox.put(frame.id, checked(frame))
+        self._outbox.put(frame.id, checked(frame, self._frame_bytes))
         self._answers[frame.id] = None
         try:
             with anyio.move_on_after(self._patience):
@@ -155,6 +163,9 @@ class Connection:
         try:
             await self._stay_connected(task_status)
         finally:
+            if self._outbox.is_slowed:
+                name, unsent = self._hello.cards[0].name, len(self._outbox)
+                log.warning("%s left while the hub was holding it back, with %d frames unsent", name, unsent)
             self._away_since = anyio.current_time()
             self._outbox.changed.ring()
             self._closed.set()
@@ -173,6 +184,9 @@ class Connection:
             except OSError as error:
                 if "ping timeout" in str(error):
                     log.warning("pings went unanswered; if an async skill blocks, make it a plain `def`")
+                if not self.prefix and "CERTIFICATE_VERIFY_FAILED" in str(error):
+                    cure = "use the name that it is made out to and, if it is self-signed, set SSL_CERT_FILE"
+                    raise HubError(f"the hub's certificate is not trusted ({error}); {cure}") from None
                 if not self.prefix:
                     raise HubError(
                         f"cannot reach the hub ({error}); check its address, or start it with `bidhall hub`"
@@ -200,7 +214,7 @@ class Connection:
         await link.send(frames.encode(hello))
         with anyio.fail_after(limits.HELLO_SECONDS):
             answer, *rest = _parse(await link.recv())
-        if isinstance(answer, frames.Error) and answer.code == "name_taken" and self.prefix:
+        if isinstance(answer, frames.Error) and answer.code in ("name_taken", "rate_limited") and self.prefix:
             raise ConnectionError(answer.reason)  # The hub may still be holding our own broken socket.
         if not isinstance(answer, frames.Welcome):
             raise HubError(
@@ -212,6 +226,8 @@ class Connection:
             log.info("%s is back on the hub", self._hello.cards[0].name)
         self._session, self.prefix = answer.session, self.prefix or answer.prefix
         self.tables = LIBRARY | {own.name: own.table() for own in answer.protocols}
+        self.namespace = Namespace(answer.namespace, {card.name for card in self._hello.cards})
+        self._frame_bytes = answer.frame_bytes
         self._clock_offset = answer.time - anyio.current_time()
         self._away_since, self._confirmed = None, self._received
         self._outbox.rewind()
@@ -222,6 +238,8 @@ class Connection:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._write, link)
                 tasks.start_soon(self._confirm)
+                if self.namespace.owner:
+                    tasks.start_soon(self._outbox.keep_resending)
                 while True:
                     self._take(_parse(text := await link.recv()))
                     self._unconfirmed += len(text)
@@ -234,17 +252,34 @@ class Connection:
                 case frames.Deliver() if frame.seq > self._received:
                     self._received = frame.seq
                     self._arrival.ring()
-                    if self._tap:
-                        self._tap(frame.message)
-                    self._deliver(frame.message)
+                    self._arrive(frame.message)
                 case frames.Ack():
                     self._outbox.answered(*frame.ids)
+                case frames.Error(code="rate_limited", id=str(id)):
+                    if not self._outbox.is_slowed:
+                        log.warning("the hub is holding %s back: %s", self._hello.cards[0].name, frame.reason)
+                    self._outbox.hold_back(id, frame.retry_after or 0)
                 case frames.Found() | frames.Answer() | frames.Error():
                     if frame.id in self._answers:
                         self._answers[frame.id or ""] = frame
                     elif isinstance(frame, frames.Error):
-                        log.warning("the hub refused a frame: %s", frame.reason)
+                        self._refused(frame)
                     self._outbox.answered(frame.id or "")
+
+    def _arrive(self, message: Message) -> None:
+        if self.namespace.owner:
+            message = self.namespace.inward(message)
+        if self._tap:
+            self._tap(message)
+        self._deliver(message)
+
+    def _refused(self, error: frames.Error) -> None:
+        """A message that was refused comes back to its conversation, as one that could not be delivered does."""
+        log.warning("the hub refused a frame: %s", printable(error.reason))
+        text = self._outbox.get(error.id)
+        if text and isinstance(frame := frames.CLIENT_FRAME.validate_json(text), frames.Send):
+            for notice in _notices(frame.message, error):
+                self._deliver(notice)
 
     async def _confirm(self) -> None:
         while True:
@@ -282,11 +317,27 @@ def _parse(text: str | bytes) -> list[frames.HubFrame]:
         raise HubError(f"that address does not speak {frames.SUBPROTOCOL}") from None
 
 
-def checked(frame: BaseModel) -> str:
+def _notices(message: Message, error: frames.Error) -> Iterator[Message]:
+    for receiver in message.receivers:
+        yield Message(
+            performative="failure",
+            sender=HUB,
+            receivers=(message.sender or "",),
+            content={"code": error.code, "reason": error.reason, "agent": receiver},
+            protocol=message.protocol,
+            conversation_id=message.conversation_id,
+            in_reply_to=message.reply_with or message.id,
+            state=message.protocol and "abandoned",
+        )
+
+
+def checked(frame: BaseModel, most_bytes: int = limits.FRAME_BYTES) -> str:
     """Encode a frame, raising here what the hub would otherwise refuse later."""
     try:
         text = redact(frames.encode(frame))
     except PydanticSerializationError as error:
         raise InputError(f"the content must be something that JSON can carry: {error}") from None
     frames.check_limits(text)
+    if len(text) * 4 > most_bytes and len(text.encode()) > most_bytes:
+        raise frames.FrameError("too_large", f"on this hub a student's message may hold {most_bytes} bytes")
     return text

@@ -39,6 +39,8 @@ class Conversation:
         self._role = role
         self._states: dict[str, str] = {}
         self._last_sent: dict[str, str | None] = {}
+        self._spelt_out: dict[str, str] = {}
+        """Agents of our own namespace that were addressed in full. Their answers come under that name."""
         self._inbox: deque[Message] = deque()
         self._arrival = Bell()
 
@@ -120,7 +122,10 @@ class Conversation:
         except ValidationError as error:
             raise InputError(f"bad message: {explain(error)}") from None
         self._connection.send(message)
+        namespace = self._connection.namespace
         for peer in message.receivers:
+            if namespace.owner and (short := namespace.short(peer)) != peer:
+                self._spelt_out[short] = peer
             self._last_sent[peer] = message.reply_with or message.id
             self._advance(peer, self._role, performative)
         return message
@@ -144,6 +149,11 @@ class Conversation:
         return next(iter(self._states), peer) if self._role == PARTICIPANT else peer
 
     def _arrive(self, message: Message) -> None:
+        if self._spelt_out and (full := self._spelt_out.get(peer_of(message))):
+            about = (
+                {"content": message.content | {"agent": full}} if message.sender == HUB else {"sender": full}
+            )
+            message = message.model_copy(update=about)
         peer = self._peer_in(message)
         # The hub's stamp knows nothing of what we have sent since, unless it is an end, which is final.
         first_word = message.sender != HUB and peer not in self._states

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import secrets
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -77,7 +78,10 @@ class Desk:
 
     def begin(self, protocol: str | None, run: str | None) -> Conversation:
         """Open a conversation as its initiator. It can receive replies before anything is sent."""
-        conversation = self._new(f"{self._prefix}{next(self._numbers)}", protocol, run, INITIATOR)
+        id = f"{self._prefix}{next(self._numbers)}"
+        if self.connection.namespace.owner:  # Or a classmate could guess the next id, and take it first.
+            id += f".{secrets.token_hex(4)}"
+        conversation = self._new(id, protocol, run, INITIATOR)
         self._open[conversation.id] = conversation
         return conversation
 

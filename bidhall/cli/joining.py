@@ -28,7 +28,8 @@ def run(arguments: Namespace) -> bool:
                 for agent in joining:
                     skills = ", ".join(skill.id for skill in agent.card.skills) or "none"
                     brain = "its own, over A2A" if "a2a" in agent.card.attributes else agent.brain.name
-                    note(f"{agent.name} has joined {arguments.hub} (skills: {skills}; brain: {brain})")
+                    name = agent._joined.connection.namespace.full(agent.name)
+                    note(f"{name} has joined {arguments.hub} (skills: {skills}; brain: {brain})")
                 await interrupted.wait()
 
     run_async(serve)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bidhall.federation.enrolment import Change
     from bidhall.registry.allowance import StudentLimits
     from bidhall.registry.roster import Roster
+    from bidhall.registry.tls import Certificate
 
 
 def add_hub_arguments(hub: ArgumentParser) -> None:
@@ -60,6 +61,18 @@ def student_limits(arguments: Namespace) -> "StudentLimits":
     if given.get("size", 0) > limits.FRAME_BYTES:
         raise InputError(f"--student-kb may be at most {limits.FRAME_BYTES // 1024}, the size of a frame")
     return StudentLimits(**given)
+
+
+def certificate(arguments: Namespace) -> "Certificate | None":
+    from bidhall.registry.tls import Certificate
+
+    if arguments.tls_key and not arguments.tls_cert:
+        raise InputError("--tls-key needs its certificate; add --tls-cert FILE")
+    return (
+        Certificate(arguments.tls_cert, arguments.tls_key or arguments.tls_cert)
+        if arguments.tls_cert
+        else None
+    )
 
 
 def enrol_class(roster: "Roster", class_list: "Path") -> None:

@@ -6,7 +6,7 @@ from argparse import Namespace
 from contextlib import suppress
 
 from bidhall.cli.gateway import offer_models
-from bidhall.cli.roster import enrol_class, student_limits
+from bidhall.cli.roster import certificate, enrol_class, student_limits
 from bidhall.cli.terminal import note, say, say_json, table
 
 
@@ -20,10 +20,11 @@ def hub(arguments: Namespace) -> bool:
     from bidhall.registry.roster import Roster
 
     protocols, most = [read_protocol(path) for path in arguments.protocol], student_limits(arguments)
+    tls = certificate(arguments)
     roster = Roster() if arguments.roster else None
     if roster:
         enrol_class(roster, arguments.roster)
-    server = open_hub(arguments.host, arguments.port, protocols, roster=roster, most=most)
+    server = open_hub(arguments.host, arguments.port, protocols, roster=roster, most=most, tls=tls)
     console = Console(server)
     serve_a2a(server)
     about_models = offer_models(server, arguments)

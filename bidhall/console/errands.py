@@ -30,8 +30,9 @@ async def await_decision(question: Approval) -> None:
 
 
 class Errands:
-    def __init__(self, url: str, token: str) -> None:
+    def __init__(self, url: str, own_url: str, token: str) -> None:
         self._url = url
+        self._own_url = own_url
         self._token = token
         self._room = threading.BoundedSemaphore(MOST_AT_ONCE)
 
@@ -50,7 +51,7 @@ class Errands:
 
         async def carry_out() -> None:
             async with Federation(
-                hub=self._url, token=self._token, seed=random.randrange(2**31)
+                hub=self._own_url, token=self._token, seed=random.randrange(2**31)
             ) as federation:
                 federation._origin = {"command": "ask", "hub": self._url, "folder": Path.cwd()}
                 with suppress(StillRunning):  # Whoever asked for it is still there, and goes on by itself.

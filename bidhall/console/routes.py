@@ -1,17 +1,21 @@
 """The console's routes. The page reads the journal by cursor, so a dropped connection can leave no gap."""
 
+import asyncio
 import threading
+import time
+from collections import defaultdict
 from itertools import islice
 from typing import Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from pydantic import BaseModel, Field, TypeAdapter
+from pydantic_core import from_json
 
 from bidhall.agents.redaction import redact
 from bidhall.console import pages
 from bidhall.console.errands import Errands
 from bidhall.federation.cancelling import cancel_run
-from bidhall.federation.history import PastRun, past_runs
+from bidhall.federation.history import PastRun, _runs_from, past_runs
 from bidhall.federation.typed_input import input_for
 from bidhall.protocols import limits
 from bidhall.protocols.budget import Budget
@@ -19,15 +23,21 @@ from bidhall.protocols.codecs.texts import from_event, write_message
 from bidhall.protocols.errors import InputError
 from bidhall.protocols.events import Event
 from bidhall.protocols.interaction import INITIATOR, PARTICIPANT, Interaction
+from bidhall.protocols.namespaces import owner_of
 from bidhall.registry import approvals
-from bidhall.registry.app import operator_only
-from bidhall.registry.journal import Journal
+from bidhall.registry.allowance import Bucket
+from bidhall.registry.callers import operator_only
+from bidhall.registry.lookup import Lookup
 from bidhall.registry.server import HubServer
+from bidhall.registry.sight import Sight
 
 PAGE = 50_000
 """Events in one answer, and how far back the live view begins."""
 RUNS_LISTED = 500
+STUDENT_POLL_SECONDS = 2
+"""A student's page is made to wait for its news, since a whole class may have theirs open."""
 
+_AT_WORK = ("awarded", "asked", "agreed", "forwarded")
 _EVENTS = TypeAdapter(list[Event])
 
 
@@ -49,53 +59,75 @@ class Console:
         self.opened = threading.Event()
         """Set once a page with the right token has called."""
         self._board = server.board
-        self._errands = Errands(server.url, server.access.operator_token)
+        self._errands = Errands(server.url, server.own_url, server.access.operator_token)
         self._known: dict[str, PastRun] = {}
-        api = APIRouter(prefix="/console", dependencies=[Depends(operator_only(server.access))])
-        api.get("/state")(self.state)
-        api.get("/runs")(self.runs)
-        api.get("/events")(self.events)
-        api.get("/tables")(self.tables)
-        api.post("/goal")(self.goal)
-        api.post("/cancel")(self.cancel)
-        api.post("/decide/{id}/{verdict}")(self.decide)
-        api.post("/acl")(self.acl)
-        server.app.include_router(api)
+        self._sight: Sight = server.app.state.sight
+        self._polls: dict[str, Bucket] = defaultdict(lambda: Bucket(1 / STUDENT_POLL_SECONDS, 3))
+        viewer = Depends(server.app.state.callers.viewer)
+
+        async def note_viewer(request: Request, student: str | None = viewer) -> None:
+            request.state.student = student
+
+        views = APIRouter(prefix="/console", dependencies=[Depends(note_viewer)])
+        views.get("/state")(self.state)
+        views.get("/runs")(self.runs)
+        views.get("/events")(self.events)
+        views.get("/tables")(self.tables)
+        views.post("/acl")(self.acl)
+        controls = APIRouter(prefix="/console", dependencies=[Depends(operator_only(server.access))])
+        controls.post("/goal")(self.goal)
+        controls.post("/cancel")(self.cancel)
+        controls.post("/decide/{id}/{verdict}")(self.decide)
+        server.app.include_router(views)
+        server.app.include_router(controls)
         server.app.get("/")(pages.index)
         server.app.get("/static/{name}")(pages.static)
 
-    async def state(self) -> dict[str, Any]:
+    async def state(self, request: Request) -> dict[str, Any]:
+        if student := request.state.student:
+            polls = self._polls[student]
+            polls.owe(1, time.time())
+            await asyncio.sleep(polls.seconds_until(0, time.time()))
         self.opened.set()
         hub = self._board.hub
         load: dict[str, int] = {}
         for dialogue in hub.monitor.open.values():
+            sees_all = student in (None, owner_of(dialogue.initiator))
             for participant, state in dialogue.states.items():
-                load[participant] = load.get(participant, 0) + (
-                    state in ("awarded", "asked", "agreed", "forwarded")
-                )
+                if state in _AT_WORK and (sees_all or owner_of(participant) == student):
+                    load[participant] = load.get(participant, 0) + 1
         agents = [{"card": card, "load": load.get(card.name, 0)} for card in hub.directory.search()]
         return {
             "seq": self._board.journal.last_seq,
+            "viewer": student,
             "agents": agents,
-            "approvals": approvals.listed(status="pending"),
+            "approvals": approvals.waiting(student),
         }
 
-    def runs(self) -> list[dict[str, Any]]:
-        self._known = {run.id: run for run in past_runs()}
-        latest = islice(reversed(self._known.values()), RUNS_LISTED)
-        return [run.listing() | {"asker": run.latest.agent} for run in latest]
+    def runs(self, request: Request) -> list[dict[str, Any]]:
+        if student := request.state.student:
+            runs = _runs_from((event, self._board.journal.path) for event in self._sight.milestones(student))
+        else:
+            runs = past_runs()
+            self._known = {run.id: run for run in runs}
+        return [run.listing() | {"asker": run.latest.agent} for run in islice(reversed(runs), RUNS_LISTED)]
 
-    def events(self, run: str = "", after: int = 0) -> Response:
+    def events(self, request: Request, run: str = "", after: int = 0) -> Response:
         after = min(max(after, 0), 2**62)
-        if run:
+        if not (run or after):
+            with Lookup(self._board.journal.path) as journal:
+                after = journal.before_last(PAGE)
+        if student := request.state.student:
+            page = self._sight.events(student, run or None, after)
+        elif run:
             if run not in self._known:
-                self.runs()
+                self.runs(request)
             if run not in self._known:
                 raise HTTPException(404, "there is no such run in this hub's BIDHALL_HOME")
             page = list(islice(self._known[run].events(after), PAGE))
         else:
-            with Journal(self._board.journal.path) as journal:
-                page = list(islice(journal.events(after=after or journal.last_seq - PAGE), PAGE))
+            with Lookup(self._board.journal.path) as journal:
+                page = list(islice(journal.events(after=after), PAGE))
         return Response(_EVENTS.dump_json(page), media_type="application/json")
 
     async def tables(self) -> dict[str, Any]:
@@ -116,8 +148,12 @@ class Console:
         )
 
     async def acl(self, request: Request) -> dict[str, str]:
+        body = b""
+        async for chunk in request.stream():
+            if len(body := body + chunk) > 2 * limits.FRAME_BYTES:
+                raise HTTPException(413, "this is larger than any message")
         try:
-            return {"text": write_message(from_event(await request.json()))}
+            return {"text": write_message(from_event(from_json(body)))}
         except (ValueError, AttributeError) as error:
             raise HTTPException(422, f"this is no message: {str(error).splitlines()[0]}") from None
 

@@ -15,6 +15,7 @@ from bidhall.registry.allowance import StudentLimits
 from bidhall.registry.roster import Roster
 from bidhall.registry.server import HubServer, available_port
 from bidhall.registry.tally import TalliedJournal
+from bidhall.registry.tls import Certificate
 from bidhall.storage import home
 
 TOKENS_VERSION = 1
@@ -31,6 +32,7 @@ def open_hub(
     *,
     roster: Roster | None = None,
     most: StudentLimits | None = None,
+    tls: Certificate | None = None,
 ) -> HubServer:
     """Each port has its own journal, so holding the port means that no other hub is writing to it."""
     tables = with_own(protocols)
@@ -40,7 +42,15 @@ def open_hub(
     operator_token, join_token = _tokens()
     access = Access(operator_token, None if roster or is_loopback(host) else join_token, roster)
     return HubServer(
-        journal, access, run=f"hub-{name}", host=host, port=port, restore=True, tables=tables, most=most
+        journal,
+        access,
+        run=f"hub-{name}",
+        host=host,
+        port=port,
+        restore=True,
+        tables=tables,
+        most=most,
+        tls=tls,
     )
 
 

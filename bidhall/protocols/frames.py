@@ -245,11 +245,11 @@ def hub_frames(text: str | bytes) -> list[HubFrame]:
     return frames
 
 
-def take_batch(queue: deque[str]) -> str:
+def take_batch(queue: deque[str], most: int = limits.BATCH) -> str:
     """Take from the queue as many encoded frames as surely fit in one websocket frame."""
     batch = [queue.popleft()]
     room = limits.FRAME_BYTES // 4 - len(batch[0]) - limits.BATCH  # A character is at most 4 bytes.
-    while queue and len(batch) < limits.BATCH and len(queue[0]) <= room:
+    while queue and len(batch) < most and len(queue[0]) <= room:
         room -= len(queue[0])
         batch.append(queue.popleft())
     return batch[0] if len(batch) == 1 else f"[{','.join(batch)}]"

@@ -53,12 +53,11 @@ class Allowance:
         self.waste = Bucket(most.rate, most.rate)
         """Pays for reading what is not carried out. While it is in debt, the student's sockets are not read."""
         self.hellos = Bucket(limits.STUDENT_HELLOS, 4 * most.agents + 20)
-        self.requests = Bucket(limits.STUDENT_REQUESTS, 5 * limits.STUDENT_REQUESTS)
 
 
 def reading_cost(size: int, parts: int) -> float:
     """Of a websocket frame whose parts are refused, or only confirm."""
-    return 0.3 + 0.2 * parts + size / COUNTED_BYTES
+    return 0.3 + 0.2 * parts + size / (4 * COUNTED_BYTES)
 
 
 def cost_of(frame: frames.Send | frames.Publish | frames.Search | frames.Ask, size: int, owner: str) -> int:

@@ -1,6 +1,6 @@
 """The hub's routes."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
 from itertools import islice
 from typing import Any, Literal
 
@@ -16,6 +16,9 @@ from bidhall.protocols.frames import SUBPROTOCOL
 from bidhall.protocols.schemas import schemas
 from bidhall.registry import approvals
 from bidhall.registry.access import Access
+from bidhall.registry.callers import Callers, operator_only
+from bidhall.registry.callers import bearer as bearer
+from bidhall.registry.sight import Sight
 from bidhall.registry.sockets import Sockets
 from bidhall.registry.switchboard import Switchboard
 
@@ -32,11 +35,9 @@ def create_app(board: Switchboard, access: Access) -> FastAPI:
     async def explain(request: Request, error: InputError) -> JSONResponse:
         return JSONResponse({"detail": str(error)}, 409)
 
-    async def member(request: Request) -> None:
-        if not access.admits(bearer(request)):
-            raise HTTPException(401, "this hub needs a valid token; set BIDHALL_TOKEN")
-
-    operator = operator_only(access)
+    callers = app.state.callers = Callers(access)
+    sight = app.state.sight = Sight(board.journal.path)
+    member, operator, viewer = callers.member, operator_only(access), Depends(callers.viewer)
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -61,9 +62,15 @@ def create_app(board: Switchboard, access: Access) -> FastAPI:
     async def agents(skill: str | None = None, tag: str | None = None) -> list[dict[str, Any]]:
         return [card.model_dump(mode="json") for card in board.hub.directory.search(skill, tag)]
 
-    @app.get("/events", dependencies=[Depends(operator)])
-    async def events(run: str | None = None, after: int = 0) -> list[dict[str, Any]]:
-        page = islice(board.journal.events(run, after=min(max(after, 0), 2**62)), EVENTS_PAGE)
+    @app.get("/events")
+    async def events(
+        run: str | None = None, after: int = 0, student: str | None = viewer
+    ) -> list[dict[str, Any]]:
+        after = min(max(after, 0), 2**62)
+        if student:
+            page = await asyncio.to_thread(sight.events, student, run, after)
+        else:
+            page = list(islice(board.journal.events(run, after=after), EVENTS_PAGE))
         return [event.model_dump(mode="json") for event in page]
 
     @app.get("/roster", dependencies=[Depends(operator)])
@@ -72,28 +79,15 @@ def create_app(board: Switchboard, access: Access) -> FastAPI:
             raise HTTPException(404, "this hub has no roster; start it with `bidhall hub --roster FILE`")
         return [entry.listing() for entry in access.roster.entries()]
 
-    @app.get("/approvals", dependencies=[Depends(operator)])
-    async def waiting() -> list[Approval]:
-        return approvals.listed(status="pending")
+    @app.get("/approvals")
+    async def waiting(student: str | None = viewer) -> list[Approval]:
+        return approvals.waiting(student)
 
     @app.post("/approvals/{id}/{verdict}", dependencies=[Depends(operator)])
     async def decide(id: str, verdict: Literal["approve", "deny"], note: str = "") -> Approval:
         return approvals.decide(id, verdict == "approve", note)
 
     return app
-
-
-def operator_only(access: Access) -> Callable[[Request], Awaitable[None]]:
-    async def check(request: Request) -> None:
-        if not access.is_operator(bearer(request)):
-            raise HTTPException(401, "this needs the operator's token, which is in the hub's hub.json")
-
-    return check
-
-
-def bearer(request: Request) -> str | None:
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    return token if scheme.lower() == "bearer" else None
 
 
 class HeaderCheck:

@@ -20,13 +20,14 @@ CREATE TABLE IF NOT EXISTS approvals (
 CREATE INDEX IF NOT EXISTS approvals_by_run ON approvals (run);
 CREATE INDEX IF NOT EXISTS approvals_pending ON approvals (agent) WHERE status = 'pending'
 """
+_WAITING_OF = "status = 'pending' AND agent GLOB ? || '/*'"
 
 
 class AlreadyDecided(InputError):
     """The question has been given the other answer, or withdrawn."""
 
 
-def ask(question: Question, now: float | None = None) -> tuple[Approval, bool]:
+def ask(question: Question, now: float | None = None, student: str | None = None) -> tuple[Approval, bool]:
     """The question's entry, and whether it has only now joined the queue."""
     fingerprint = question.fingerprint
     with _queue() as db:
@@ -36,6 +37,8 @@ def ask(question: Question, now: float | None = None) -> tuple[Approval, bool]:
         count = "SELECT count(*) FROM approvals WHERE status = 'pending' AND agent = ?"
         if db.execute(count, (question.agent,)).fetchone()[0] >= limits.PENDING_APPROVALS:
             raise InputError(f"{question.agent} already has {limits.PENDING_APPROVALS} questions waiting")
+        if student and len(_select(db, _WAITING_OF, student)) >= limits.STUDENT_APPROVALS:
+            raise InputError(f"{student} already has {limits.STUDENT_APPROVALS} questions waiting")
         db.execute("DELETE FROM approvals WHERE fingerprint = ?", (fingerprint,))
         row = (fingerprint[:10], fingerprint, question.run, question.agent, question.model_dump_json())
         db.execute(
@@ -49,6 +52,14 @@ def listed(run: str | None = None, status: Decision | None = None) -> list[Appro
         return []
     with _queue() as db:
         return _select(db, "(?1 IS NULL OR run = ?1) AND (?2 IS NULL OR status = ?2)", run, status)
+
+
+def waiting(student: str | None) -> list[Approval]:
+    """One student's open questions, or with None everyone's."""
+    if student is None or not (home() / "approvals.db").exists():
+        return listed(status="pending")
+    with _queue() as db:
+        return _select(db, _WAITING_OF, student)
 
 
 def decide(id: str, approved: bool, note: str = "") -> Approval:

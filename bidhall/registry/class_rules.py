@@ -1,20 +1,20 @@
 """What a hub with a roster asks of a hello and of a frame, beyond what every hub does."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any
-
-from pydantic_core import to_json
+from collections.abc import Callable
 
 from bidhall.protocols import frames, limits
+from bidhall.protocols.approvals import Question
 from bidhall.protocols.cards import AgentCard
 from bidhall.protocols.frames import FrameError
 from bidhall.protocols.interaction import INITIATOR, START
 from bidhall.protocols.messages import HUB, Message
 from bidhall.protocols.monitor import Monitor
-from bidhall.protocols.namespaces import INSTRUCTOR, in_full, owner_of
+from bidhall.protocols.namespaces import INSTRUCTOR, owner_of
 from bidhall.registry.allowance import Allowance, StudentLimits, cost_of, reading_cost
 from bidhall.registry.directory import Directory, Session
+from bidhall.registry.effects import Recorder
+from bidhall.registry.naming import own_name, qualify
 from bidhall.registry.run_owners import RunOwners
 
 Counted = frames.Send | frames.Publish | frames.Search | frames.Ask
@@ -54,7 +54,7 @@ class ClassRules:
             raise FrameError("rate_limited", reason, retry_after=1)
         if (session := directory.sessions.get(hello.session or "")) and session.owner == owner:
             return hello
-        cards = [card.model_copy(update={"name": _own_name(card.name, owner)}) for card in hello.cards]
+        cards = [card.model_copy(update={"name": own_name(card.name, owner)}) for card in hello.cards]
         if owner != INSTRUCTOR:
             self._check_cards(cards, owner, directory)
         return hello.model_copy(update={"cards": cards, "session": None})
@@ -80,32 +80,37 @@ class ClassRules:
         return self.allowances[session.owner or ""].waste.seconds_until(0, now)
 
     def count_reading(self, session: Session, size: int, parts: int, now: float) -> None:
-        """A websocket frame counts as waste, until `charge` finds that its parts are paid for."""
+        """A websocket frame counts as waste, until `_charge` finds that its parts are paid for."""
         if session.owner != INSTRUCTOR:
             self.allowances[session.owner or ""].waste.owe(reading_cost(size, parts), now)
 
-    def qualify(self, frame: Counted, owner: str) -> None:
-        """In place, though messages are frozen: this one has just been parsed, and nobody else has it."""
+    def check(
+        self, connection: int, session: Session, frame: Counted, monitor: Monitor, recorder: Recorder
+    ) -> None:
+        """Put the frame's names in full, or raise why it is refused."""
+        owner = session.owner or ""
+        if owner == INSTRUCTOR:
+            qualify(frame, owner)
+            return
+        self._charge(connection, session, frame, recorder.now)
+        qualify(frame, owner)
         match frame:
             case frames.Send(message=message):
-                vars(message).update(
-                    sender=message.sender and in_full(message.sender, owner),
-                    receivers=_in_full(message.receivers, owner, message.id),
-                    reply_to=_in_full(message.reply_to, owner, message.id),
-                )
-            case frames.Publish():
-                frame.agent = frame.agent and in_full(frame.agent, owner)
-            case frames.Ask(question=question):
-                chain = _in_full(question.chain, owner, frame.id)
-                vars(question).update(agent=in_full(question.agent, owner), chain=chain)
+                dialogue = monitor.find(message.conversation_id)
+                if not (dialogue and owner_of(dialogue.initiator) == owner):
+                    self._check_run(frame, dialogue.run if dialogue else message.run, owner, recorder.run)
+                self._check_threads(message, owner, monitor)
+            case frames.Publish(run=run) | frames.Ask(question=Question(run=run)):
+                self._check_run(frame, run, owner, recorder.run)
 
-    def charge(self, connection: int, session: Session, frame: Counted, size: int, now: float) -> None:
+    def _charge(self, connection: int, session: Session, frame: Counted, now: float) -> None:
         """Take a student's frame out of their allowance, or refuse it."""
         owner, id = session.owner or "", frames.id_of(frame)
-        bucket, cost = self.allowances[owner].messages, cost_of(frame, size, owner)
         if self._awaited.get(connection, id) != id:
             raise FrameError("rate_limited", "an earlier frame was refused, and must be sent again first", id)
         self._awaited.pop(connection, None)
+        size = len(frames.encode(frame).encode())
+        bucket, cost = self.allowances[owner].messages, cost_of(frame, size, owner)
         if size > self.most.size:
             raise FrameError("too_large", f"a student's message may hold {self.most.size} bytes", id)
         if cost > bucket.depth:
@@ -119,24 +124,20 @@ class ClassRules:
             raise FrameError("rate_limited", reason, id, retry_after=round(wait + 0.001, 3))
         self.allowances[owner].waste.owe(-reading_cost(size, 1), now)
 
-    def check_run(self, frame: Counted, student: str, common_run: str) -> None:
+    def _check_run(self, frame: Counted, run: str | None, student: str, common_run: str) -> None:
         """`common_run` is the hub's own, to which all may add and which no student starts or ends."""
-        if isinstance(frame, frames.Search):
-            return
-        part = getattr(frame, "message", None) or getattr(frame, "question", frame)
-        run = getattr(part, "run", None) or common_run
         as_owner = isinstance(frame, frames.Publish) and frame.kind in ("run_started", "run_ended")
-        if run == common_run:
+        if run is None or run == common_run:
             allowed = not as_owner
         else:
             allowed = not run.startswith(f"{HUB}-") and self.runs.may_write(student, run, as_owner=as_owner)
         if not allowed:
-            raise FrameError("forbidden", f"the run {run!r} is not {student}'s", frames.id_of(frame))
+            reason = f"the run {run or common_run!r} is not {student}'s"
+            raise FrameError("forbidden", reason, frames.id_of(frame))
 
-    def check_threads(self, message: Message, student: str, monitor: Monitor) -> None:
-        table = monitor.tables.get(message.protocol or "")
+    def _check_threads(self, message: Message, student: str, monitor: Monitor) -> None:
         dialogue = monitor.find(message.conversation_id)
-        table = dialogue.table if dialogue else table
+        table = dialogue.table if dialogue else monitor.tables.get(message.protocol or "")
         if not (table and table.next(START, INITIATOR, message.performative)):
             return
         if dialogue and owner_of(dialogue.initiator) != student:
@@ -146,30 +147,3 @@ class ClassRules:
         if new and held + new > limits.STUDENT_THREADS:
             reason = f"{student} may have {limits.STUDENT_THREADS} participants in open conversations"
             raise FrameError("too_many_conversations", f"{reason}; end some first", message.id)
-
-
-def size_of(value: Any, text: str) -> int:
-    """The bytes of one frame from the websocket frame `text`. A short one is below any limit."""
-    return len(to_json(value)) if len(text) > 256 else len(text)
-
-
-def _own_name(name: str, owner: str) -> str:
-    full = in_full(name, owner)
-    prefix, _, short = full.partition("/")
-    if prefix != owner or "/" in short or not short:
-        reason = (
-            f"{name!r} is not a name of {owner}'s; give one with no slash, and the hub puts {owner}/ first"
-        )
-        raise FrameError("forbidden", reason)
-    if short == HUB:
-        raise FrameError("name_taken", f"the name {HUB!r} is in use on this hub; choose another")
-    return _in_full([full], owner, None)[0]
-
-
-def _in_full(names: Sequence[str], owner: str, id: str | None) -> tuple[str, ...]:
-    full = tuple(name if name == HUB else in_full(name, owner) for name in names)
-    if any(len(name) > limits.NAME_LENGTH for name in full):
-        raise FrameError(
-            "too_large", f"a name may have {limits.NAME_LENGTH} characters, counting {owner}/", id
-        )
-    return full

@@ -15,7 +15,7 @@ from bidhall.protocols.messages import HUB
 from bidhall.protocols.monitor import Monitor
 from bidhall.protocols.namespaces import INSTRUCTOR
 from bidhall.protocols.tables import LIBRARY
-from bidhall.registry.class_rules import ClassRules, Counted, size_of
+from bidhall.registry.class_rules import ClassRules, Counted
 from bidhall.registry.departures import announce
 from bidhall.registry.directory import Directory, Session
 from bidhall.registry.effects import Effects, Recorder
@@ -64,10 +64,7 @@ class Hub:
                 break
             session = self.connections.get(connection)
             try:
-                frame = frames.client_frame(value)
-                if self.rules and session and isinstance(frame, Counted):
-                    self._apply(self.rules, connection, session, frame, size_of(value, text))
-                id = self._dispatch(connection, frame)
+                id = self._dispatch(connection, frames.client_frame(value))
                 if id and session and "ack" in session.features:
                     taken.append(id)
             except FrameError as error:
@@ -130,16 +127,6 @@ class Hub:
         for dialogue, participant in self.monitor.take_overdue(now):
             self.router.intervene(dialogue, participant, "deadline", "deadline", "no reply came in time")
 
-    def _apply(self, rules: ClassRules, connection: int, session: Session, frame: Counted, size: int) -> None:
-        owner = session.owner or ""
-        if owner != INSTRUCTOR:
-            rules.charge(connection, session, frame, size, self.recorder.now)
-        rules.qualify(frame, owner)
-        if owner != INSTRUCTOR:
-            rules.check_run(frame, owner, self.recorder.run)
-            if isinstance(frame, frames.Send):
-                rules.check_threads(frame.message, owner, self.monitor)
-
     def _dispatch(self, connection: int, frame: frames.ClientFrame) -> str | None:
         """Act on one frame. Returns the id to acknowledge, if there is one."""
         session = self.connections.get(connection)
@@ -150,6 +137,8 @@ class Hub:
                 self.rules.note_hello(connection, frame, self.recorder.now)
             self._greet(connection, frame)
             return None
+        if self.rules and isinstance(frame, Counted):
+            self.rules.check(connection, session, frame, self.monitor, self.recorder)
         match frame:
             case frames.Send(message=message):
                 sender = self._speaker(session, message.sender, message.id)

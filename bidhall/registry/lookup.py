@@ -13,6 +13,15 @@ class Lookup(Journal):
     def milestones_of(self, run: str) -> Iterator[Event]:
         return self._select(f"run = ? AND {_MILESTONE}", run)
 
+    def milestones_by(self, owner: str) -> Iterator[Event]:
+        return self._select(f"{_MILESTONE} AND agent GLOB ? || '/*'", owner)
+
+    def before_last(self, count: int) -> int:
+        """The number after which `count` events follow, or 0. Numbers rise, but not always by one."""
+        with self.reading():
+            row = self._db.execute("SELECT seq FROM events ORDER BY seq DESC LIMIT 1 OFFSET ?", (count,))
+            return next((seq for [seq] in row), 0)
+
     def first_message(self, run: str) -> Iterator[Event]:
         """One event, or none."""
         first = "SELECT seq FROM events WHERE run = ? AND kind = 'message' ORDER BY seq LIMIT 1"

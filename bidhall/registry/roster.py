@@ -70,7 +70,7 @@ class Roster:
 
     def student_of(self, token: str | None) -> str | None:
         self._refresh()
-        return self._by_hash.get(hashed(token)) if token else None
+        return self._by_hash.get(hashed(token.strip())) if token else None
 
     def merge(self, entries: Iterable[Entry]) -> None:
         """Store these entries, except where the roster has a later one for the same student."""

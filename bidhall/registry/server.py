@@ -5,8 +5,9 @@ import secrets
 import socket
 import threading
 import time
-from collections.abc import Callable, Coroutine, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from contextlib import ExitStack, asynccontextmanager, closing
+from functools import partial
 
 import uvicorn
 
@@ -21,8 +22,10 @@ from bidhall.registry.class_rules import ClassRules
 from bidhall.registry.hub import Hub
 from bidhall.registry.journal import Journal
 from bidhall.registry.recovery import recover
+from bidhall.registry.revocation import watch_roster
 from bidhall.registry.switchboard import Switchboard
 from bidhall.registry.tail import Tail
+from bidhall.registry.tls import Certificate
 
 PING_SECONDS = 10
 """The answer to a websocket ping renews a lease. It does not wait behind the client's mail."""
@@ -42,6 +45,7 @@ class HubServer:
         restore: bool,
         tables: Mapping[str, Interaction] = LIBRARY,
         most: StudentLimits | None = None,
+        tls: Certificate | None = None,
     ) -> None:
         rules = ClassRules(access.owner_of, most or StudentLimits()) if access.roster else None
         hub = Hub(
@@ -56,6 +60,7 @@ class HubServer:
             if not access.needs_token and not is_loopback(host):
                 raise InputError(f"a hub on {host!r} is open to other machines, so it needs a join token")
             self._socket = on_failure.enter_context(_listen(host, port))
+            self._side_door = on_failure.enter_context(_listen("127.0.0.1", 0)) if tls else None
             # A hub that never starts again has nobody to read a tail, so it commits each message at once.
             self._tail = on_failure.enter_context(closing(Tail(journal.path))) if restore else None
             if self._tail:
@@ -65,15 +70,19 @@ class HubServer:
                 hub.recorder.seq = journal.last_seq
             on_failure.pop_all()
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        self.url = (
-            f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{self._socket.getsockname()[1]}"
-        )
+        address = f"{f'[{reachable}]' if ':' in reachable else reachable}:{self._socket.getsockname()[1]}"
+        self.url = f"{'https' if tls else 'http'}://{address}"
+        self.own_url = f"http://127.0.0.1:{self._side_door.getsockname()[1]}" if self._side_door else self.url
+        """For clients in the hub's own process, which need not trust a certificate made out to another name."""
         self.board = Switchboard(hub, journal, self._tail)
         self.app = create_app(self.board, access)
         self.access = access
         self.on_start: list[Callable[[], Coroutine[None, None, None]]] = []
         """Each is run on the hub's event loop, beside the server."""
-        self._config = uvicorn.Config(
+        if access.roster:
+            self.on_start.append(partial(watch_roster, access.roster, self.board))
+        self._configure = partial(
+            uvicorn.Config,
             self.app,
             ws="websockets-sansio",
             ws_max_size=2 * limits.FRAME_BYTES,  # A frame a little over the limit still gets our own error.
@@ -84,6 +93,9 @@ class HubServer:
             log_config=None,
             access_log=False,
             timeout_graceful_shutdown=1,
+        )
+        self._config = (
+            self._configure(ssl_certfile=tls.chain, ssl_keyfile=tls.key) if tls else self._configure()
         )
         self._server = uvicorn.Server(self._config)
         self._thread = threading.Thread(target=self._run, name="bidhall hub", daemon=True)
@@ -116,8 +128,20 @@ class HubServer:
         clock = asyncio.create_task(self.board.keep_time())
         clock.add_done_callback(self._clock_stopped)
         self._started = [asyncio.create_task(begin()) for begin in self.on_start]
-        await self._server.serve([self._socket])
+        async with self._side_door_open():
+            await self._server.serve([self._socket])
         self.board.mark_progress()
+
+    @asynccontextmanager
+    async def _side_door_open(self) -> AsyncIterator[None]:
+        if self._side_door is None:
+            yield
+            return
+        plain = uvicorn.Server(self._configure())
+        serving = asyncio.create_task(plain.serve([self._side_door]))
+        yield
+        plain.should_exit = True
+        await serving
 
     def _clock_stopped(self, clock: asyncio.Task[None]) -> None:
         if not clock.cancelled() and (error := clock.exception()):

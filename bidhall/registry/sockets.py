@@ -1,6 +1,7 @@
 """Serving one client's websocket."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 from fastapi import WebSocket, WebSocketDisconnect
@@ -55,14 +56,18 @@ async def serve_socket(socket: WebSocket, board: Switchboard) -> None:
 
 async def _read(socket: WebSocket, board: Switchboard, connection: int, outbox: Outbox) -> None:
     while (event := await socket.receive())["type"] == "websocket.receive":
+        if (rules := board.hub.rules) and (session := board.hub.connections.get(connection)):
+            while seconds := rules.pause(session, time.time()):
+                await asyncio.sleep(seconds)
+            if event.get("text") is None:
+                rules.count_reading(session, len(event["bytes"]), 1, time.time())
         if event.get("text") is None:
             outbox.put(_error("malformed", "frames are JSON text, not binary"))
             if connection not in board.hub.connections:
                 outbox.close()
         elif not outbox.closing:
             board.receive(connection, event["text"])
-        # Frames that have piled up are received without a pause, which would starve other clients.
-        await asyncio.sleep(0)
+        await board.pause(connection)
 
 
 async def _write(socket: WebSocket, board: Switchboard, connection: int, outbox: Outbox) -> None:
@@ -70,8 +75,12 @@ async def _write(socket: WebSocket, board: Switchboard, connection: int, outbox:
         session = board.hub.connections.get(connection)
         return session is not None and "batch" in session.features
 
+    is_first = True
     with suppress(WebSocketDisconnect, RuntimeError):  # Either means that the client has gone.
         while (text := await outbox.take(batching)) is not None:
+            if board.hub.rules and is_first and outbox.closing and connection not in board.hub.connections:
+                await asyncio.sleep(limits.REFUSAL_SECONDS)
+            is_first = False
             await socket.send_text(text)
         await socket.close()
 

@@ -26,7 +26,7 @@ async def ask_broker(
     """Have the broker `to` ask every agent with the skill. Returns each one's result, or its TaskFailed."""
     terms = Terms(to=to, timeout=timeout, eligibility=eligibility or {})
     return by_agent(
-        await _Brokered(agent._joined, agent._work().within(budget), skill, input, terms).result()
+        agent, await _Brokered(agent._joined, agent._work().within(budget), skill, input, terms).result()
     )
 
 

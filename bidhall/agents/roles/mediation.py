@@ -42,13 +42,15 @@ class Proxying(Delegation):
         return await self._hand_out()
 
 
-def by_agent(replies: Any) -> dict[str, Any]:
+def by_agent(client: Agent, replies: Any) -> dict[str, Any]:
     """Each target's result, or else the TaskFailed that says why it has none."""
     found: dict[str, Any] = {}
     for reply in replies if isinstance(replies, list) else []:
         if isinstance(reply, dict) and isinstance(name := reply.get("agent"), str):
             why = Reason.read(reply)
-            found[name] = reply.get("result", TaskFailed(why.reason or why.code, code=why.code))
+            found[client._joined.connection.namespace.short(name)] = reply.get(
+                "result", TaskFailed(why.reason or why.code, code=why.code)
+            )
     return dict(sorted(found.items()))
 
 
@@ -81,7 +83,8 @@ async def _pass_on(
     ]
     if not targets:
         raise TaskFailed(f"no eligible agent takes requests for {call.skill!r}", code="no_such_skill")
-    job.interim("inform", {"targets": targets})
+    in_full = agent._joined.connection.namespace.full
+    job.interim("inform", {"targets": list(map(in_full, targets))})
 
     async def ask(target: str) -> None:
         terms = Terms(to=target, summary_limit=call.summary_limit, report_to=call.report_to)
@@ -92,7 +95,7 @@ async def _pass_on(
             if failed.status == "waiting":
                 raise
             reply = {"code": failed.code, "reason": failed.reason}
-        if listed := heard(job, {"agent": target, **reply}):
+        if listed := heard(job, {"agent": in_full(target), **reply}):
             kept.append(listed)
 
     with unwrapped():

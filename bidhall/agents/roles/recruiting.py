@@ -26,7 +26,7 @@ async def ask_recruiter(
     """Have the recruiter `to` ask every agent with the skill. Returns each one's result, or its TaskFailed."""
     terms = Terms(to=to, timeout=timeout, eligibility=eligibility or {})
     return by_agent(
-        await _Recruited(agent._joined, agent._work().within(budget), skill, input, terms).result()
+        agent, await _Recruited(agent._joined, agent._work().within(budget), skill, input, terms).result()
     )
 
 
@@ -37,11 +37,13 @@ class _Recruited(Proxying):
         letterbox = self._desk.begin(None, self._work.run)
         address = Recipient(agent=self._desk.name, conversation_id=letterbox.id)
         self._call = self._call.model_copy(update={"report_to": address})
+        in_full = self._desk.connection.namespace.full
         try:
             listed = await super()._hand_out()
             # The hub keeps one order, so every result is here before the recruiter's last word.
             direct = {
-                message.sender: {"result": read_result(message.content)} for message in letterbox._inbox
+                in_full(message.sender or ""): {"result": read_result(message.content)}
+                for message in letterbox._inbox
             }
         finally:
             letterbox._inbox.clear()

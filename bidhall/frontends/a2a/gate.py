@@ -15,7 +15,7 @@ from bidhall.frontends.a2a.database import has_unfinished_business, open_tasks_f
 from bidhall.frontends.a2a.link import DurableLink
 from bidhall.protocols.errors import InputError
 from bidhall.registry.access import Access
-from bidhall.registry.app import bearer
+from bidhall.registry.callers import bearer
 from bidhall.registry.server import HubServer
 from bidhall.storage import home
 
@@ -36,7 +36,7 @@ def serve_a2a(server: HubServer) -> None:
 
 def owner_of(token: str | None, access: Access) -> str:
     """Whose tasks a caller sees. It is stored, so it must not give the token away."""
-    return hashlib.sha256(token.encode()).hexdigest() if token and access.join_token else ""
+    return hashlib.sha256(token.encode()).hexdigest() if token and access.needs_token else ""
 
 
 class Gate:
@@ -62,6 +62,9 @@ class Gate:
         if not access.admits(token := bearer(request)):
             reason = "this hub needs a valid token, as `Authorization: Bearer TOKEN`"
             raise HTTPException(401, reason, {"WWW-Authenticate": "Bearer"})
+        if access.roster and not access.is_operator(token):
+            # The gateway asks in the instructor's name, so an agent would quote a rival its sealed price.
+            raise HTTPException(403, "on a class's hub A2A is for the instructor; use `bidhall ask` instead")
         if self._requests >= bounds.OPEN_REQUESTS:
             raise HTTPException(503, f"this hub answers {bounds.OPEN_REQUESTS} A2A requests at once")
         try:
@@ -84,7 +87,8 @@ class Gate:
         async with self._loading:
             if self._routes is None:
                 make_routes = await asyncio.to_thread(_import_routes)
-                board, token = self._server.board, self._server.access.join_token
+                board, access = self._server.board, self._server.access
+                token = access.operator_token if access.roster else access.join_token
                 link = DurableLink(board, open_tasks_file(self._path), token)
                 routes = make_routes(link, board.hub.directory, token is not None)
                 await link.joined.wait()
