@@ -1,0 +1,136 @@
+"""Class lists and tokens. Every name here is made up."""
+
+import csv
+import json
+import os
+import sqlite3
+import stat
+from contextlib import closing
+
+import pytest
+
+from bidhall.registry.roster import Roster
+
+TWO = {"ada-lovelace": "Ada Lovelace", "jose-muller": "José Müller"}
+EXPORTS = {
+    "bare": "Ada Lovelace\n\nJosé Müller\n",
+    "bare, family name first": "Lovelace, Ada\nMüller, José\n",
+    "one column": "Name\nLovelace, Ada\nMüller, José\n",
+    "pasted from a mail": "Ada Lovelace <al@example.edu>\nJosé Müller <jm@example.edu>\n",
+    "moodle": '"First name","Last name","ID number","Email address",Groups\n'
+    "Ada,Lovelace,4711,al@example.edu,A\nAda,Lovelace,4711,al@example.edu,B\nJosé,Müller,,jm@example.edu,\n",
+    "canvas": "Student,ID,SIS User ID,SIS Login ID,Section,Lab 1 (77)\n,,,,,Manual Posting\n"
+    '    Points Possible,,,,,10\n"Lovelace, Ada",901,S1,al,AI,9\n"Müller, José",902,S2,jm,AI,\n'
+    '"Student, Test",903,,a8f1,AI,\n',
+    "google classroom": "Last Name,First Name,Email Address,Lab 1\nDate,,,3-Oct\nPoints,,,100\n"
+    "Lovelace,Ada,al@example.edu,90\nMüller,José,jm@example.edu,\nClass average,,,90\n",
+    "german, with a title": "Kurs KI;;\n;;\nNr.;Name;Vorname\n1;Lovelace;Ada\n2;Müller;José\n",
+}
+
+
+@pytest.fixture
+def enrol(cli, tmp_path):
+    def run(text, encoding="utf-8"):
+        (tmp_path / "class.csv").write_text(text, encoding=encoding, newline="\r\n")
+        ran = cli("roster", "--enrol", "class.csv", "--json")
+        ran.active = {row["student"]: row["name"] for row in ran.json or () if not row["revoked"]}
+        return ran
+
+    return run
+
+
+def handout(home, number):
+    with (home / f"handout-{number}.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {row["student"]: row for row in csv.DictReader(file)}
+
+
+def student_of(token):
+    with closing(Roster()) as roster:
+        return roster.student_of(token)
+
+
+@pytest.mark.parametrize("export", EXPORTS)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+def test_exports_give_the_same_class(enrol, export, encoding):
+    assert enrol(EXPORTS[export], encoding).active == TWO
+
+
+def test_handles_are_plain_and_distinct(enrol):
+    text = "Name,Email\n张伟,wz@example.edu\n김민준,\nŁukasz O'Neil,\nLi Na,a@x.edu\nLi Na,b@x.edu\nInstructor,\n"
+    handles = {"wz", "student-1", "lukasz-oneil", "li-na", "li-na-2", "instructor-2"}
+    assert enrol(text).active.keys() == handles
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", "lists no students"),
+        ("Name,Email\n", "lists no students"),
+        ("Name,Email\nAda,a@x.edu\nBo,A@x.edu\n", "lines 2 and 3"),
+        ("Name,Email\nLovelace, Ada,a@x.edu\n", "line 2: 3 cells"),
+        ("Ada,Lovelace,17,B\n", "add a first row of headings"),
+    ],
+)
+def test_a_doubtful_list_is_refused_and_issues_nothing(enrol, home, text, complaint):
+    ran = enrol(text)
+    assert (ran.status, complaint in ran.err, list(home.glob("handout*"))) == (2, True, [])
+
+
+def test_tokens_are_written_once_for_the_owner_alone_and_stored_hashed(enrol, home):
+    enrol("Name\nAda\n=cmd|' /c calc'!A1\n")
+    rows = handout(home, 1)
+    assert rows["cmd-c-calc-a1"]["name"].startswith("'=")
+    assert os.name == "nt" or stat.S_IMODE((home / "handout-1.csv").stat().st_mode) == 0o600
+    for handle, row in rows.items():
+        assert row["token"].isidentifier() and student_of(row["token"]) == handle
+        assert not any(row["token"].encode() in path.read_bytes() for path in home.glob("roster.db*"))
+
+
+def test_edits_keep_handles_and_issue_only_what_is_new(enrol, home):
+    enrol("ID,Name,Email\n1,Ada Lovelase,al@x.edu\n2,Bo,\n3,Cy,\n")
+    first = handout(home, 1)
+    edited = enrol("ID,Name,Email\n1,Di,\n2,Bo,bo@x.edu\n3,Ada Lovelace,AL@x.edu\n")
+    assert edited.active == {"ada-lovelase": "Ada Lovelace", "bo": "Bo", "di": "Di"}
+    assert (list(handout(home, 2)), handout(home, 1)) == (["di"], first)
+    assert "rows are back: cy" in edited.err and student_of(first["cy"]["token"]) is None
+    enrol("Name\nCy\nBo\n")
+    assert student_of(first["cy"]["token"]) == "cy" and not (home / "handout-3.csv").exists()
+
+
+def test_the_loss_of_one_namesake_is_not_guessed(enrol, cli):
+    enrol("Li Na\nLi Na\n")
+    assert "--revoke" in enrol("Li Na\n").err
+    cli("roster", "--revoke", "li-na")
+    assert list(enrol("Li Na\n").active) == ["li-na-2"]
+
+
+def test_revoking_lasts_until_the_token_is_renewed(enrol, cli, home):
+    enrol("Ada\nBo\n")
+    assert "did you mean ada?" in cli("roster", "--revoke", "bo", "adda").err
+    cli("roster", "--revoke", "ada")
+    assert list(enrol("Ada\nBo\n").active) == ["bo"]
+    assert "revoked" in cli("roster").out
+    cli("roster", "--renew", "Ada")
+    assert [student_of(handout(home, n)["ada"]["token"]) for n in (1, 2)] == [None, "ada"]
+
+
+def test_a_token_is_both_written_out_and_stored_or_neither(enrol, cli, home, monkeypatch):
+    enrol("Ada\n")
+    with monkeypatch.context() as full_disk:
+        full_disk.setattr(os, "fsync", lambda _: os.close(-1))
+        assert "none was issued" in enrol("Ada\nBo\n").err
+    with closing(sqlite3.connect(home / "roster.db")) as db:
+        db.execute("CREATE TRIGGER full BEFORE INSERT ON students BEGIN SELECT raise(ABORT, 'full'); END")
+    assert "cannot use the roster" in enrol("Ada\nBo\n").err
+    assert [row["student"] for row in json.loads(cli("roster", "--json").out)] == ["ada"]
+    assert [path.name for path in home.glob("handout*")] == ["handout-1.csv"]
+
+
+def test_in_a_merge_the_later_change_wins(enrol, cli, tmp_path):
+    enrol("Ada\nBo\n")
+    with closing(Roster()) as here, closing(Roster(tmp_path / "there.db")) as there:
+        there.merge(old := here.entries())
+        cli("roster", "--revoke", "ada")
+        here.merge(old)
+        there.merge(here.entries())
+        assert [entry.revoked for entry in there.entries()] == [True, False]
