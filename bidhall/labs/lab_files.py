@@ -78,7 +78,7 @@ def own_lab(path: Path, file: LabFile, problems: Sequence[Problem]) -> Lab:
     return Lab(
         name=path.stem,
         aim=file.aim,
-        problems=[_with_documents_inline(problem) for problem in problems],
+        problems=[with_documents_inline(problem) for problem in problems],
         conditions=conditions,
         score=scorer_named("auto", path.parent),
         repeats=3,
@@ -87,7 +87,9 @@ def own_lab(path: Path, file: LabFile, problems: Sequence[Problem]) -> Lab:
     )
 
 
-def scorer_named(name: str, folder: Path) -> Callable[[Problem, Any], bool]:
+def scorer_named(
+    name: str, folder: Path, cure: str = "mend it, and use --rescore"
+) -> Callable[[Problem, Any], bool]:
     if name in SCORERS:
         return scoring_by(SCORERS[name])
     if ".py:" not in name:
@@ -99,9 +101,7 @@ def scorer_named(name: str, folder: Path) -> Callable[[Problem, Any], bool]:
         try:
             verdict = function(answer, expected)
         except Exception as error:
-            raise InputError(
-                f"the scorer {name} failed: {describe(error)}; mend it, and use --rescore"
-            ) from None
+            raise InputError(f"the scorer {name} failed: {describe(error)}; {cure}") from None
         if verdict not in (True, False):
             raise InputError(f"the scorer {name} must return True or False, not {verdict!r:.60}")
         return bool(verdict)
@@ -123,7 +123,7 @@ def _condition(name: str, plan: ConditionPlan, declared: Declared, files: list[P
     )
 
 
-def _with_documents_inline(problem: Problem) -> Problem:
+def with_documents_inline(problem: Problem) -> Problem:
     """The user's agents have no tool that could read them."""
     documents = [marked(text, name) for name, text in problem.world["documents"].items()]
     return replace(problem, input="\n".join([as_text(problem.input), *documents])) if documents else problem

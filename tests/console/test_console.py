@@ -214,9 +214,9 @@ def test_it_asks_for_the_token_and_catches_up_after_the_hub_was_down(hub, token,
     assert page.request.get(f"{hub.url}/console/events").status == 401
     assert page.request.post(f"{hub.url}/console/goal", data={"skill": "x", "text": "y"}).status == 401
     page.goto(hub.url)
-    expect(page.get_by_role("heading")).to_have_text("The console needs the operator's token")
+    expect(page.get_by_role("heading")).to_have_text("The console needs a token")
     for typed, heading in (("wröng", "That token is not this hub's"), (token, "bidhall")):
-        page.get_by_label("Operator's token").fill(typed)
+        page.get_by_label("Token", exact=True).fill(typed)
         page.press_button("Open")
         expect(page.get_by_role("heading")).to_have_text(heading)
 

@@ -11,9 +11,15 @@ class App {
   isLive = true;
   runs = [];
 
-  views = [federationView(), sequenceView(), tendersView(), treeView(), operateView(), compareView()].filter(
-    (view) => !(saved && view.needsHub),
-  );
+  views = [
+    federationView(),
+    sequenceView(),
+    tendersView(),
+    treeView(),
+    boardView(),
+    operateView(),
+    compareView(),
+  ].filter((view) => !(saved && (view.needsHub || view.suits?.(saved.events) === false)));
   chooser = h("select", { "aria-label": "Run", onchange: () => this.open(this.chooser.value) });
   slider = h("input", {
     type: "range",
@@ -84,7 +90,7 @@ class App {
   draw() {
     Object.assign(this.slider, { max: this.events.length, value: this.model.count });
     this.moment.textContent = `${figure(this.model.count)} of ${counted(this.events.length, "event")}`;
-    const waiting = this.state?.approvals.length;
+    const waiting = !this.state?.viewer && this.state?.approvals.length;
     for (const view of this.views) fill(view.badge, view.name === "Take part" && waiting > 0 && chip(waiting, "award"));
     this.view.update(this);
   }
@@ -143,7 +149,7 @@ class App {
       try {
         await this.poll();
         if (this.isUp !== (this.isUp = true)) {
-          fill(this.status, chip("live", "good"));
+          fill(this.status, this.state.viewer && [chip(this.state.viewer, "call"), " "], chip("live", "good"));
           this.draw();
         }
       } catch (error) {
@@ -162,7 +168,9 @@ class App {
     const state = await hub.call("state");
     const [known, isChanged] = [events.length, JSON.stringify(state) !== JSON.stringify(this.state)];
     const isBehind = state.seq !== this.seq;
+    const isFirst = !this.state;
     this.state = state;
+    if (isFirst && state.viewer) this.show(this.views.find((view) => view.name === "Board"));
     if (isBehind) await hub.catchUp(source, events, () => events === this.events);
     if (events !== this.events) return; // Another run was chosen meanwhile.
     this.seq = state.seq;

@@ -1,7 +1,9 @@
-// Talking to the hub, with the operator's token.
+// Talking to the hub, with the operator's token or a student's.
 "use strict";
 
 const saved = JSON.parse(document.getElementById("saved")?.textContent ?? "null"); // Set in an exported file.
+
+const SHORTEST_FULL_PAGE = 1000; // A student's. The operator's are longer.
 
 class Refused extends Error {}
 
@@ -34,7 +36,7 @@ const hub = {
       const page = await this.call(`events?${new URLSearchParams({ run, after: events.at(-1)?.seq ?? 0 })}`);
       if (!isWanted()) return events;
       for (const event of page) events.push(event);
-      if (page.length < 50_000) return events;
+      if (page.length < SHORTEST_FULL_PAGE) return events;
     }
   },
 
@@ -52,8 +54,12 @@ function tokenPage() {
   };
   return h(
     "main.gate",
-    h("h1", hub.token ? "That token is not this hub's" : "The console needs the operator's token"),
-    h("p", "Open the link that bidhall printed in the terminal when this hub started. It ends in #token=…"),
+    h("h1", hub.token ? "That token is not this hub's" : "The console needs a token"),
+    h("p", "In a class, paste the token that your instructor gave you."),
+    h(
+      "p",
+      "If the hub is yours, open the link that bidhall printed in the terminal when it started. It ends in #token=…",
+    ),
     h(
       "p",
       "Or, for a hub started with ",
@@ -66,6 +72,6 @@ function tokenPage() {
       h("code", ".bidhall"),
       " by default.",
     ),
-    h("form.row", { onsubmit }, field("Operator's token", input), h("button.primary", "Open")),
+    h("form.row", { onsubmit }, field("Token", input), h("button.primary", "Open")),
   );
 }

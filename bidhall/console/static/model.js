@@ -5,6 +5,8 @@ const objectIn = (value) => (value && typeof value === "object" && !Array.isArra
 const MEASURES = ["steps", "tool_calls", "tokens", "microdollars", "unpriced_steps"];
 // Each ask joins under a name of its own, but they are all the one user.
 const laneOf = (name) => (/^user-[0-9a-f]{4}$/.test(name) ? "user" : name);
+// On a class's hub no student can take such a name.
+const isInstructor = (name) => text(name).startsWith("instructor/");
 
 class Model {
   count = 0;
@@ -29,13 +31,18 @@ class Model {
     const data = objectIn(event.data);
     const task = this.#latest.get(`${event.run}\n${event.task}\n${event.agent}`);
     if (event.kind === "message") this.#message(event, data);
+    else if (event.kind === "board") this.board = isInstructor(event.agent) ? data : this.board;
     else if (event.kind === "run_started") Object.assign(this.#run(event), { started: data, ended: null });
     else if (event.kind === "run_ended") this.#end(this.#run(event), event, data);
-    else if (event.kind === "awarded") this.tenders.get(data.conversation_id)?.awards.push(data);
+    else if (event.kind === "awarded") this.#explain(this.tenders.get(data.conversation_id), event, data);
     else if (event.kind === "task_started") this.#begin(event, data);
     else if (task) this.#step(task, event, data);
     else if (event.agent === "solo" && event.kind === "loop_started")
       this.#step(this.#begin(event, this.#run(event).started), event, data);
+  }
+
+  #explain(tender, event, data) {
+    if (tender?.manager === event.agent) tender.awards.push(data);
   }
 
   cancel(id) {

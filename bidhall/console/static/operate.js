@@ -1,4 +1,4 @@
-// The operator's side: give a goal, decide what waits, and cancel.
+// The operator's side: give a goal, decide what waits, and cancel. A student has only the seat.
 "use strict";
 
 function operateView() {
@@ -74,6 +74,9 @@ function operateView() {
 
   function update(app) {
     const agents = app.state?.agents ?? [];
+    seat.update(agents);
+    controls.hidden = !app.state || Boolean(app.state.viewer);
+    if (controls.hidden) return;
     const skills = new Set(agents.flatMap(({ card }) => card.skills.map(({ id }) => id)));
     offerChoices(
       skill,
@@ -92,36 +95,32 @@ function operateView() {
           )
         : empty("There are no runs yet."),
     );
-    seat.update(agents);
   }
 
   const onsubmit = (event) => {
     event.preventDefault();
     attempt("goal", { skill: skill.value, text: goal.value, tokens: tokens.value ? Number(tokens.value) : null });
   };
+  const controls = h(
+    "div",
+    h("h2", "Waiting for you"),
+    questions,
+    h("h2", "Give a goal"),
+    h(
+      "form.row",
+      { onsubmit },
+      field("Skill", skill),
+      field("Goal", goal),
+      field("Most tokens", tokens),
+      h("button.primary", "Start"),
+    ),
+    h("h2", "Latest runs"),
+    going,
+  );
   const element = h(
     "section.scroll",
     notice,
-    h(
-      ".pair",
-      h(
-        "div",
-        h("h2", "Waiting for you"),
-        questions,
-        h("h2", "Give a goal"),
-        h(
-          "form.row",
-          { onsubmit },
-          field("Skill", skill),
-          field("Goal", goal),
-          field("Most tokens", tokens),
-          h("button.primary", "Start"),
-        ),
-        h("h2", "Latest runs"),
-        going,
-      ),
-      h("div", h("h2", "Join as an agent"), seat.element),
-    ),
+    h(".pair", controls, h("div", h("h2", "Join as an agent"), seat.element)),
   );
   return { name: "Take part", element, update, needsHub: true };
 }

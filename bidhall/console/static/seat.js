@@ -184,6 +184,7 @@ class Seat {
     if (frame.type === "error") this.complain(frame.reason);
     if (frame.type === "welcome") {
       this.prefix = frame.prefix;
+      if (frame.namespace && !this.me.includes("/")) this.me = `${frame.namespace}/${this.me}`;
       this.complain("");
       this.seated(true);
       this.peer.focus();

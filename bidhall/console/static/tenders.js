@@ -8,7 +8,11 @@ function reasonFor(tender) {
     return [...tender.bids.values()].some((bid) => ["called", "bid"].includes(bid.outcome))
       ? "Bidding is open."
       : `Nobody won: ${offers ? "the manager took none of the bids" : "there were no bids"}.`;
-  const ways = { cheapest: "had the lowest price", most_confident: "was the most confident" };
+  const ways = {
+    cheapest: "had the lowest price",
+    most_confident: "was the most confident",
+    track_record: "came first on price, confidence and track record",
+  };
   const said = tender.awards.map((award, place) => {
     if (place) return `The task then went to ${text(award.winner)}, the next best.`;
     const how = Object.hasOwn(ways, text(award.policy))
@@ -23,7 +27,8 @@ function reasonFor(tender) {
   return said.join(" ") || `${winners.join(", ")} won. The manager did not say why.`;
 }
 
-function tenderCard(tender) {
+function tenderCard(tender, viewer) {
+  const isPartial = viewer && !tender.manager.startsWith(`${viewer}/`);
   const bids = [...tender.bids]
     .sort(([, a], [, b]) => (b.isWinner ?? 0) - (a.isWinner ?? 0) || !!b.offer - !!a.offer)
     .slice(0, 50);
@@ -62,7 +67,7 @@ function tenderCard(tender) {
       rows,
     ),
     tender.bids.size > 50 && h("p.muted", `and ${figure(tender.bids.size - 50)} more`),
-    h("p.why", reasonFor(tender)),
+    isPartial ? h("p.muted", "Other students' bids are sealed.") : h("p.why", reasonFor(tender)),
   );
 }
 
@@ -83,7 +88,12 @@ function tendersView() {
     redraw(
       element,
       more,
-      tenders.length ? h(".cards.wide", tenders.map(tenderCard)) : empty("No task has been put out to tender yet."),
+      tenders.length
+        ? h(
+            ".cards.wide",
+            tenders.map((tender) => tenderCard(tender, app.state?.viewer)),
+          )
+        : empty("No task has been put out to tender yet."),
     );
   }
 

@@ -1,0 +1,66 @@
+"""What the hub knows of each student in a round: violations from its events, and spending from its gateway."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlencode
+
+from bidhall.classroom.rounds.market import student_of
+from bidhall.protocols.budget import Usage
+from bidhall.protocols.errors import HubError
+from bidhall.protocols.tasks import read_spending
+from bidhall.registry.app import EVENTS_PAGE
+
+Get = Callable[[str], Any]
+"""Reads one of the hub's routes, as its operator."""
+
+
+class Accounts:
+    def __init__(self, get: Get, run: str) -> None:
+        self.violations: Counter[str] = Counter()
+        self._get, self._run = get, run
+        self._cursor = 0
+        self._reported: dict[str, Usage] = defaultdict(Usage)
+        self._before: dict[str, Any] | None = None
+        with suppress(HubError):  # It has no gateway.
+            self._before = get("/gateway/usage")["students"]
+        self._measured = self._before or {}
+
+    def catch_up(self) -> None:
+        """This blocks, so it is called in a thread."""
+        while True:
+            page = self._get(f"/events?{urlencode({'run': self._run, 'after': self._cursor})}")
+            for event in page:
+                self._cursor = event["seq"]
+                if event["kind"] == "message":
+                    self._enter(student_of(event["agent"]), event["data"])
+            if len(page) < EVENTS_PAGE:
+                break
+        if self._before is not None:
+            self._measured = self._get("/gateway/usage")["students"]
+
+    def _enter(self, student: str, message: dict[str, Any]) -> None:
+        content = message["content"]
+        if message["verdict"] == "violation":
+            self.violations[student] += len(message["receivers"])
+        elif message["verdict"] != "duplicate" and isinstance(content, dict) and "usage" in content:
+            spending = read_spending(content)
+            self._reported[student] += spending.own_usage or spending.usage
+
+    def spending(self, student: str) -> dict[str, Any]:
+        """Dollars are None if a model's price is unknown."""
+        if self._before is None:
+            usage = self._reported.get(student, Usage())
+            return _columns(usage.steps, usage.tokens, usage.dollars, "self-reported")
+        now, then = self._measured.get(student, {}), self._before.get(student, {})
+
+        def since(measure: str) -> Any:
+            return (now.get(measure) or 0) - (then.get(measure) or 0)
+
+        dollars = None if since("calls") and now["dollars"] is None else round(since("dollars"), 6)
+        return _columns(since("calls"), since("input_tokens") + since("output_tokens"), dollars, "gateway")
+
+
+def _columns(calls: int, tokens: int, dollars: float | None, source: str) -> dict[str, Any]:
+    return {"model_calls": calls, "tokens": tokens, "dollars": dollars, "spending": source}

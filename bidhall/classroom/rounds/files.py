@@ -1,0 +1,109 @@
+"""The files that a round writes as it goes: its results, and the records that the next round begins with."""
+
+import json
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from bidhall.classroom.rounds.standing import Record
+from bidhall.protocols.errors import InputError
+
+log = logging.getLogger("bidhall")
+
+RECORDS_VERSION = 1
+RECORDS_BYTES = 10_000_000
+
+
+class KeptFile:
+    """Is replaced whole, so a crash leaves the last version. While it is locked, a spare beside it is written."""
+
+    def __init__(self, path: Path, run: str) -> None:
+        self.path = path
+        self.saved_in: Path | None = path
+        """Where the latest version is, if anywhere."""
+        self._spare = path.with_name(f"{path.stem}-{run}{path.suffix}")
+        self._draft = path.with_name(f"{path.name}.{run}.new")
+
+    def create(self, content: bytes) -> None:
+        try:
+            with self.path.open("xb") as file:
+                file.write(content)
+        except OSError as error:
+            raise InputError(f"cannot write {self.path} ({error.strerror}); name another file") from None
+
+    def save(self, content: bytes) -> None:
+        saved_in = next((path for path in (self.path, self._spare) if self._write(path, content)), None)
+        if saved_in == self.path and self.saved_in != self.path:
+            with suppress(OSError):
+                self._spare.unlink()
+        elif saved_in != self.saved_in:
+            instead = f"writing {saved_in} instead" if saved_in else "nor a file beside it; trying again"
+            log.warning("cannot write %s, which may be open in a spreadsheet; %s", self.path, instead)
+        self.saved_in = saved_in
+
+    def _write(self, path: Path, content: bytes) -> bool:
+        try:
+            self._draft.write_bytes(content)
+            self._draft.replace(path)
+        except OSError:
+            with suppress(OSError):
+                self._draft.unlink()
+            return False
+        return True
+
+
+def check_names(results: Path | None, records: Path | None) -> None:
+    if results and results.exists():
+        raise InputError(f"{results} already exists; move it, or name another file")
+    if results and results.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(
+            f"the results are CSV, which every spreadsheet opens; name {results.with_suffix('.csv')}"
+        )
+    if results and records and results.resolve() == records.resolve():
+        raise InputError("the results and the records need a file each")
+    if records and records.is_dir():
+        raise InputError(f"{records} is a folder; name a file, such as records.json")
+
+
+class _Records(BaseModel):
+    version: int
+    students: dict[str, Record]
+
+
+def records_as_bytes(records: Mapping[str, Record]) -> bytes:
+    return _Records(version=RECORDS_VERSION, students=dict(records)).model_dump_json(indent=2).encode()
+
+
+@contextmanager
+def held_records(path: Path | None) -> Iterator[dict[str, Record]]:
+    """Two rounds on one file would each undo the other's work, so it is locked for as long as the block runs."""
+    if path is None:
+        yield {}
+        return
+    try:
+        if not path.parent.is_dir():
+            raise InputError(f"there is no folder {path.parent}; make it, or name another file")
+        held = FileLock(f"{path}.lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another round is using {path}; wait for it to end") from None
+    except OSError as error:
+        raise InputError(f"cannot write beside {path} ({error.strerror}); name another file") from None
+    with held:
+        yield _read(path) if path.exists() else {}
+
+
+def _read(path: Path) -> dict[str, Record]:
+    try:
+        with path.open("rb") as file:
+            saved = json.loads(file.read(RECORDS_BYTES))
+        if saved["version"] <= RECORDS_VERSION:
+            return _Records.model_validate(saved).students
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(
+            f"{path} is not a file of records; name one that a round wrote, or a new one"
+        ) from None
+    raise InputError(f"{path} was written by a newer bidhall; upgrade to read it")
