@@ -143,9 +143,11 @@ def test_each_sdk_lists_the_models(student):
 
 
 def test_counting_tokens_is_free(room, student):
-    server = room.serving(PRICED, [Raw({"input_tokens": 9})])
+    server = room.serving(PRICED, [Raw({"input_tokens": 9}), Fail(404)])
     assert student.anthropic.messages.count_tokens(model=PRICED, messages=HELLO).input_tokens == 9
     assert server.requests[0].body == {"model": PRICED, "messages": HELLO}
+    with pytest.raises(anthropic.NotFoundError, match="does not count tokens"):
+        student.anthropic.messages.count_tokens(model=PRICED, messages=HELLO)
     assert student.usage["tokens_left"] == 20_000
 
 
@@ -383,9 +385,9 @@ def test_what_cannot_be_bounded_or_read_is_refused_before_it_costs_anything(room
                 response.text
             )
             assert (response.json().get("type") == "error") == route.startswith("messages")
-    for content in (b"", b"[]", b"\xff", b"[" * 100_000, b'{"model": NaN}', b'{"model": "\\ud800"}'):
+    for content in (b"", b"[]", b"\xff", b"[" * 10_000, b'{"model": NaN}', b'{"model": "\\ud800"}'):
         assert student.post("messages", content=content).status_code == 400
-    for content in (b" " * (2**20 + 1), iter([b" " * 2**19] * 3)):
+    for content in (b" " * (2**20 + 1), iter([b" " * 2**19] * 3), b"[" * 50_001):
         assert student.post("messages", content=content).status_code == 413
     for route in (
         "embeddings",

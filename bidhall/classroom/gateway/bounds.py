@@ -3,6 +3,10 @@
 REQUEST_BYTES = 1024 * 1024
 REQUEST_SECONDS = 30
 """For a request's body to arrive."""
+REQUEST_BRACKETS = 50_000
+"""Opening ones, even in text. They can be counted at once, and it is objects and arrays that are slow to check."""
+READING_SHARE = 0.05
+"""Of the hub's time, for reading one student's requests."""
 CALLS_AT_ONCE = 8
 """For each student, on each hub."""
 ANSWER_BYTES = 8 * 1024 * 1024

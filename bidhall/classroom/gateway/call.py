@@ -88,6 +88,7 @@ class Call:
             if api.is_last(event):
                 return [event]
             await self._pass_on(event)
+            await asyncio.sleep(0)  # Events that are already here would otherwise keep the hub from all else.
         if self._tokens.output is None:
             raise broken_off()
         return []

@@ -20,7 +20,7 @@ _WORD = re.compile(r"[\w*•…+/=.-]+")
 _KEY_LIKE = re.compile(r"\bsk-|[*•…]|\.\.|xxx|[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z]|[^\W_]{16}")
 
 
-def refusal_for(sdk: str, status: int, headers: Mapping[str, str], body: str) -> Refusal:
+def refusal_for(sdk: str, path: str, status: int, headers: Mapping[str, str], body: str) -> Refusal:
     """Only a fault in the student's own request is quoted. All else concerns the instructor's account."""
     said, code = body[:2000], None
     with suppress(ValueError):
@@ -33,6 +33,8 @@ def refusal_for(sdk: str, status: int, headers: Mapping[str, str], body: str) ->
         return _instructors_fault(f"the provider refuses the hub's {sdk.upper()}_API_KEY")
     if status in (400, 413, 422):
         return NotServed(status, f"The provider refused the request: {_discreetly(said)}", code=code)
+    if status == 404 and path.endswith("/count_tokens"):
+        return NotServed(404, "This provider does not count tokens.")
     if status in (504, 524):  # A proxy gave up waiting, and the model may have gone on working.
         return Refusal(504, "The provider did not answer in time; try again.", retry_after=1)
     if status in (408, 409, 429) or status >= 500:

@@ -62,6 +62,8 @@ def read_order(data: bytes, api: Api, models: Models) -> Order:
 
 
 def _parse(data: bytes) -> Json:
+    if data.count(b"{") + data.count(b"[") > bounds.REQUEST_BRACKETS:
+        raise Refusal(413, f"A request may have {bounds.REQUEST_BRACKETS:,} opening brackets; shorten it.")
     try:
         asked = from_json(data, allow_inf_nan=False)
     except ValueError as error:

@@ -40,7 +40,7 @@ class Provider:
             async with self._client.stream("POST", path, content=to_json(request)) as response:
                 if response.status_code != 200:
                     body = await self._text(response)
-                    raise refusal_for(self.sdk, response.status_code, response.headers, body)
+                    raise refusal_for(self.sdk, path, response.status_code, response.headers, body)
                 yield response
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError):
             warn_once(f"it cannot reach the provider; check the network and {self.sdk.upper()}_BASE_URL")

@@ -1,6 +1,5 @@
 """What stands at /v1, where both SDKs call, and at /gateway/usage."""
 
-import asyncio
 from collections import Counter
 from typing import Any
 
@@ -17,7 +16,7 @@ from bidhall.classroom.gateway.call import Call, provider_time
 from bidhall.classroom.gateway.caller import Caller
 from bidhall.classroom.gateway.ledger import Ledger
 from bidhall.classroom.gateway.models import Models
-from bidhall.classroom.gateway.order import read_order
+from bidhall.classroom.gateway.reader import Reader
 from bidhall.classroom.gateway.refusals import Refusal
 from bidhall.registry.app import bearer
 from bidhall.registry.server import HubServer
@@ -38,6 +37,7 @@ class Gateway:
         self._roster = server.access.roster
         self._access = server.access
         self._models = models
+        self._reader = Reader(models)
         self._books = Bookkeeper(ledger, server.board.journal.path.stem)
         self._open: Counter[str] = Counter()
         # The last two are where the openai SDK calls if /v1 was left out of its base URL.
@@ -83,7 +83,7 @@ class Gateway:
 
     async def _serve(self, method: str, route: str, caller: Caller) -> None:
         if method == "POST" and route in _APIS:
-            order = await asyncio.to_thread(read_order, await caller.body(), _APIS[route], self._models)
+            order = await self._reader.read(caller, _APIS[route])
             await Call(order, caller).make(self._books)
         elif method == "POST" and route == _COUNT:
             await self._count(caller)
@@ -96,7 +96,7 @@ class Gateway:
 
     async def _count(self, caller: Caller) -> None:
         """Counting runs no model, so it is free."""
-        order = await asyncio.to_thread(read_order, await caller.body(), MESSAGES, self._models)
+        order = await self._reader.read(caller, MESSAGES)
         if order.provider_api is not MESSAGES:
             raise Refusal(
                 400, f"{order.model.name} is behind OpenAI's API, where this gateway cannot count tokens."

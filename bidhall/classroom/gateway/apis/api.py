@@ -59,7 +59,8 @@ class Api(ABC):
 
 def only_fields(value: Json, allowed: str) -> None:
     """An allow-list, because providers keep adding options, and some of them are billed."""
-    if unknown := [name for name in value if name not in allowed.split() and value[name] is not None]:
+    known = set(allowed.split())
+    if unknown := [name for name in value if name not in known and value[name] is not None]:
         raise not_offered(f"the field {unknown[0]!r}")
 
 
