@@ -255,6 +255,8 @@ class Connection:
                     self._arrive(frame.message)
                 case frames.Ack():
                     self._outbox.answered(*frame.ids)
+                case frames.Error(code="unauthorized"):
+                    raise HubError(f"the hub said no: {frame.reason}")
                 case frames.Error(code="rate_limited", id=str(id)):
                     if not self._outbox.is_slowed:
                         log.warning("the hub is holding %s back: %s", self._hello.cards[0].name, frame.reason)

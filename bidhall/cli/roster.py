@@ -82,7 +82,7 @@ def enrol_class(roster: "Roster", class_list: "Path") -> None:
     from bidhall.federation.enrolment import enrol
 
     change = enrol(roster, students := read_class_list(class_list))
-    note(f"{class_list} lists {len(students)} student(s).")
+    note(f"{class_list} lists {len(students)} student(s), from {students[0].name} to {students[-1].name}.")
     if gone := sorted(entry.student for entry in change.entries if not entry.listed):
         note(f"No longer listed, so their tokens do not work until their rows are back: {', '.join(gone)}")
     _mention_handout(change)

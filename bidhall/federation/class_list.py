@@ -27,7 +27,7 @@ _HEADINGS = {
 }
 _NOT_STUDENTS = re.compile(
     r"points( possible)?|max(imum)? points|date|due date|(class )?average|(grand |sub)?totals?( ?:? ?\d+.*)?"
-    r"|student, test|test student|sep=.?",
+    r"|student, test|test student|sep=.?|# .*|```.*",
     re.IGNORECASE,
 )
 _EMAIL = re.compile(r"[^\s@<>,;]+@[^\s@<>,;]+")
@@ -112,18 +112,20 @@ def _is_note(cells: list[str], row: dict[str, str]) -> bool:
 
 def _bare(path: Path, text: str) -> dict[int, Student]:
     """With no headings, a row holds a name, an e-mail address, or both."""
-    found = {}
+    found, lines = {}, text.split("\n")
     delimiter = max(",;\t", key=text.count)
     for line, cells in _split(path, text, delimiter, strict=True):
+        if _is_note(cells, {}):
+            continue
         emails = [cell for cell in cells if _EMAIL.fullmatch(cell)]
         words = [_tidy(cell) for cell in cells if cell and cell not in emails]
-        if len(emails) > 1 or len(words) > 2 or (len(words) == 2 and re.search(r"\d", "".join(words))):
+        is_family_first = len(words) == 2 and re.search(r"\D, \D", lines[line - 1])
+        if len(emails) > 1 or (len(words) > 1 and not is_family_first):
             raise InputError(
                 f"{path}, line {line}: cannot tell which cell is the name; add a first row of headings, "
                 "such as Name (or First name and Last name), Email and ID"
             )
-        row = {"name": ", ".join(words), "email": "".join(emails)}
-        if not _is_note(cells, row) and (student := _student(row)):
+        if student := _student({"name": ", ".join(words), "email": "".join(emails)}):
             found[line] = student
     return found
 
@@ -142,8 +144,15 @@ def _student(row: dict[str, str]) -> Student | None:
         name = f"{given} {family}"
     email = email.lower() if "@" in email else ""
     name = name or email.partition("@")[0] or id
-    # A spreadsheet drops the zeros that begin an id.
-    return Student(name, email, id.lower().lstrip("0") if id.strip("-") else "") if name else None
+    return Student(name, email, _plain_id(id)) if re.search(r"[^\W_]", name) else None
+
+
+def _plain_id(id: str) -> str:
+    """A spreadsheet takes an id for a number: it drops zeros, adds separators, or rounds it beyond use."""
+    id = re.sub(r"[.,]0$", "", plain(id))
+    if re.fullmatch(r"[\d.,]+e\+\d+|#.*|n/?a|nan|null|none", id):
+        return ""
+    return re.sub(r"[\W_]", "", id).lstrip("0") if not re.search("[a-z]", id) else id
 
 
 def _tidy(cell: str) -> str:

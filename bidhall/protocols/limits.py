@@ -47,8 +47,6 @@ STUDENT_APPROVALS = 20
 STUDENT_HELLOS = 2
 STUDENT_REQUESTS = 20
 """A student's hellos, and HTTP requests, in a second."""
-REFUSAL_SECONDS = 0.25
-"""On a hub with a roster, a refused hello or request waits this long, so that a loop of them is slow."""
 REMEMBERED_RUNS = 1000
 """Runs of each student whose owner and guests the hub remembers."""
 TABLE_ROWS = 200

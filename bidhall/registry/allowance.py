@@ -10,6 +10,13 @@ COUNTED_BYTES = 4096
 QUERY = 5
 CALL = 4
 """A message that another student has to answer. A runaway must tire before those whom it pesters."""
+REFUSAL = 2
+"""A frame past the rate, from a client that will not wait its turn. It slows the reading of the next."""
+PACE = 15
+"""A burst is read at this many times the rate."""
+
+REFUSAL_SECONDS = 0.25
+"""A refused hello or HTTP request waits this long for its answer, so that a loop of them is slow."""
 
 _ANSWERS = ("accept-proposal", "reject-proposal", "cancel")
 
@@ -52,7 +59,14 @@ class Allowance:
         self.messages = Bucket(most.rate, most.rate * limits.STUDENT_BURST_SECONDS)
         self.waste = Bucket(most.rate, most.rate)
         """Pays for reading what is not carried out. While it is in debt, the student's sockets are not read."""
+        self.pace = Bucket(PACE * most.rate, most.rate)
+        """Spreads out a burst that is within the allowance, so that others are served in between."""
         self.hellos = Bucket(limits.STUDENT_HELLOS, 4 * most.agents + 20)
+
+    def pause(self, now: float) -> float:
+        """A debtor waits until it has something in hand. Waking for every frame would cost more than reading it."""
+        debts = (bucket for bucket in (self.waste, self.pace) if bucket.level(now) < 0)
+        return max((bucket.seconds_until(bucket.depth / 2, now) for bucket in debts), default=0)
 
 
 def reading_cost(size: int, parts: int) -> float:

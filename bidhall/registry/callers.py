@@ -9,7 +9,7 @@ from fastapi import HTTPException, Request
 
 from bidhall.protocols import limits
 from bidhall.registry.access import Access
-from bidhall.registry.allowance import Bucket
+from bidhall.registry.allowance import REFUSAL_SECONDS, Bucket
 
 
 def bearer(request: Request) -> str | None:
@@ -47,7 +47,7 @@ class Callers:
         if student and (
             self._open[student] >= limits.STUDENT_REQUESTS or not self._buckets[student].take(1, time.time())
         ):
-            await asyncio.sleep(limits.REFUSAL_SECONDS)
+            await asyncio.sleep(REFUSAL_SECONDS)
             reason = f"a student may make {limits.STUDENT_REQUESTS} requests a second, and as many at once"
             raise HTTPException(429, reason, {"Retry-After": "1"})
         return student

@@ -11,7 +11,7 @@ from bidhall.protocols.interaction import INITIATOR, START
 from bidhall.protocols.messages import HUB, Message
 from bidhall.protocols.monitor import Monitor
 from bidhall.protocols.namespaces import INSTRUCTOR, owner_of
-from bidhall.registry.allowance import Allowance, StudentLimits, cost_of, reading_cost
+from bidhall.registry.allowance import REFUSAL, Allowance, StudentLimits, cost_of, reading_cost
 from bidhall.registry.directory import Directory, Session
 from bidhall.registry.effects import Recorder
 from bidhall.registry.naming import own_name, qualify
@@ -77,7 +77,7 @@ class ClassRules:
 
     def pause(self, session: Session, now: float) -> float:
         """How long this session's socket is to be left unread."""
-        return self.allowances[session.owner or ""].waste.seconds_until(0, now)
+        return self.allowances[session.owner or ""].pause(now)
 
     def count_reading(self, session: Session, size: int, parts: int, now: float) -> None:
         """A websocket frame counts as waste, until `_charge` finds that its parts are paid for."""
@@ -119,9 +119,12 @@ class ClassRules:
         if not bucket.take(cost, now):
             if id and "resend" in session.features:
                 self._awaited[connection] = id
+            else:
+                self.allowances[owner].waste.owe(REFUSAL, now)
             wait = bucket.seconds_until(max(cost, bucket.rate / 4), now)
             reason = f"{owner}'s agents may send {self.most.rate} messages a second between them"
             raise FrameError("rate_limited", reason, id, retry_after=round(wait + 0.001, 3))
+        self.allowances[owner].pace.owe(cost, now)
         self.allowances[owner].waste.owe(-reading_cost(size, 1), now)
 
     def _check_run(self, frame: Counted, run: str | None, student: str, common_run: str) -> None:

@@ -27,6 +27,9 @@ class RunOwners:
         company = self._runs.get(event.run)
         if company is None:
             company = self._runs[event.run] = Company(owner_of(event.agent) or INSTRUCTOR)
+        elif event.kind == "run_started" and owner_of(event.agent) == INSTRUCTOR != company.owner:
+            del self._recent[company.owner][event.run]  # A student has guessed its id.
+            company = self._runs[event.run] = Company(INSTRUCTOR)
         recent = self._recent.setdefault(company.owner, OrderedDict())
         recent[event.run] = None
         recent.move_to_end(event.run)

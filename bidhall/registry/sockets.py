@@ -8,6 +8,7 @@ from fastapi import WebSocket, WebSocketDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bidhall.protocols import frames, limits
+from bidhall.registry.allowance import REFUSAL_SECONDS
 from bidhall.registry.outbox import Outbox
 from bidhall.registry.switchboard import Switchboard
 
@@ -79,7 +80,7 @@ async def _write(socket: WebSocket, board: Switchboard, connection: int, outbox:
     with suppress(WebSocketDisconnect, RuntimeError):  # Either means that the client has gone.
         while (text := await outbox.take(batching)) is not None:
             if board.hub.rules and is_first and outbox.closing and connection not in board.hub.connections:
-                await asyncio.sleep(limits.REFUSAL_SECONDS)
+                await asyncio.sleep(REFUSAL_SECONDS)
             is_first = False
             await socket.send_text(text)
         await socket.close()

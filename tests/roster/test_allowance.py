@@ -81,7 +81,7 @@ def test_a_tender_to_two_hundred_passes_and_a_flooders_socket_is_left_unread():
     ada = core.join("ada", "a")
     session = core.hub.connections[ada]
     tender = [send(act, rivals, "x" * 2000) for act in ("cfp", "reject-proposal")]
-    assert core.codes(ada, *tender, *tender) == [] and core.rules.pause(session, core.now) == 0
+    assert core.codes(ada, *tender, *tender) == [] and core.rules.pause(session, core.now) < 1
     for _ in range(4):
         core.codes(ada, *[send("inform", "a")] * 1000)
     assert core.rules.pause(session, core.now) > 1

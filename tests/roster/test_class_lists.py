@@ -69,6 +69,7 @@ def test_handles_are_plain_and_distinct(enrol):
         ("Name,Email\nAda,a@x.edu\nBo,A@x.edu\n", "lines 2 and 3"),
         ("Name,Email\nLovelace, Ada,a@x.edu\n", "line 2: 3 cells"),
         ("Ada,Lovelace,17,B\n", "add a first row of headings"),
+        ("Ada Lovelace,absent\n", "add a first row of headings"),
     ],
 )
 def test_a_doubtful_list_is_refused_and_issues_nothing(enrol, home, text, complaint):
@@ -95,6 +96,11 @@ def test_edits_keep_handles_and_issue_only_what_is_new(enrol, home):
     assert "rows are back: cy" in edited.err and student_of(first["cy"]["token"]) is None
     enrol("Name\nCy\nBo\n")
     assert student_of(first["cy"]["token"]) == "cy" and not (home / "handout-3.csv").exists()
+
+
+def test_an_id_that_a_spreadsheet_has_respelt_is_the_same_id(enrol):
+    enrol("Name;ID\nAda;0047110\n")
+    assert enrol("Name;ID\nAda King;47 110,0\n").active == {"ada": "Ada King"}
 
 
 def test_the_loss_of_one_namesake_is_not_guessed(enrol, cli):

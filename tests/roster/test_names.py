@@ -5,10 +5,12 @@ import json
 import sys
 from pathlib import Path
 
+import anyio
 import pytest
 
-from bidhall import Agent, Bid, Federation
+from bidhall import Agent, Bid, Federation, HubError
 from bidhall.agents.roles import act_as_recruiter, ask_recruiter
+from bidhall.federation.enrolment import revoke
 from tests.processes import bidhall, eventually, get
 from tests.wire import hello
 
@@ -64,6 +66,14 @@ def test_a_revoked_token_ends_its_sessions_and_their_partners_are_told(course, c
     assert ada.get("error")["code"] == "unauthorized"
     assert bo.receive()["content"]["reason"] == "ada/w had its token revoked"
     assert course.call("ada", "/agents") == 401
+
+
+@pytest.mark.anyio
+async def test_the_sdk_stops_when_its_token_is_revoked(course):
+    with pytest.raises(HubError, match="revoked"):
+        async with Federation(Agent("w"), hub=course.url, token=course.tokens["ada"]):
+            revoke(course.roster, ["ada"])
+            await anyio.sleep_forever()
 
 
 def team():

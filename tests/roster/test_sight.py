@@ -21,6 +21,7 @@ def publish(wire, kind, run="round", **data):
 @pytest.fixture
 def tender(course):
     lead, ada, bo, cy = (course.join(owner, "w") for owner in ("instructor", "ada", "bo", "cy"))
+    assert not publish(cy, "guess")  # It does not make the run Cy's for long.
     publish(lead, "run_started", skill="sum")
     lead.send("cfp", ["ada/w", "bo/w"], **THREAD)
     for bidder, note in ((ada, "adas-bid"), (bo, "bos-bid")):
@@ -52,7 +53,7 @@ def test_no_route_shows_a_rivals_work(course, tender):
         assert "bos-bid" in json.dumps(course.call("instructor", route))
     for route in (*routes, "/approvals", "/console/state", "/console/runs"):
         assert "bos-" not in json.dumps(course.call("ada", route))
-    assert {e["kind"] for e in course.call("cy", "/events")} == {"joined", "board"}
+    assert {e["kind"] for e in course.call("cy", "/events")} == {"joined", "guess", "board"}
     for who, viewer, load, waiting in (("instructor", None, 1, 1), ("bo", "bo", 1, 1), ("ada", "ada", 0, 0)):
         state = course.call(who, "/console/state")
         loads = {agent["card"]["name"]: agent["load"] for agent in state["agents"]}
