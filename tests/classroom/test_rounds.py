@@ -1,5 +1,6 @@
 """`bidhall round` against a real hub."""
 
+import asyncio
 import json
 import os
 import signal
@@ -121,6 +122,32 @@ def test_a_silent_agent_is_soon_not_waited_for_and_no_call_can_be_blocked(hub, c
         if event["kind"] == "scored" or event["data"].get("state") == "expired"
     ]
     assert steps[:7] == ["deadline", "scored"] * 3 + ["scored"]
+
+
+class OneAtATime(Student):
+    """Like an Agent with a capacity of 1."""
+
+    working = None
+
+    async def on_call(self, message):
+        if self.working and not self.working.done():
+            self.did["busy"] += 1
+            await self.reply(message, "refuse", {"code": "busy"})
+        else:
+            await super().on_call(message)
+
+    async def on_award(self, message):
+        async def work():
+            await asyncio.sleep(0.05)
+            await Student.on_award(self, message)
+
+        self.working = asyncio.create_task(work())
+
+
+def test_a_task_is_not_lost_because_its_only_bidder_was_busy_with_another(hub, cli):
+    with attending(hub, [student := OneAtATime("ada")]):
+        ran = cli(*round_on(hub, "--jobs", 3, "--json"))
+    assert student.did["busy"] and (ran.json["solved"], by_student(ran.json)["ada"]["bids"]) == (8, 8)
 
 
 class Tiring(Student):

@@ -6,7 +6,6 @@ import threading
 from playwright.sync_api import expect
 
 from tests.classroom.students import RuleBreaker, Student, attending, start_class, write_sums
-from tests.processes import bidhall
 from tests.wire import Wire
 
 SEALED = "a sealed note"
@@ -20,7 +19,7 @@ class Waiting(Student):
         await super().on_award(message)
 
 
-def test_the_board_is_live_for_the_instructor_and_for_a_student(spawn, tmp_path, page):
+def test_the_board_is_live_for_the_instructor_and_for_a_student(spawn, cli, tmp_path, page):
     hub = start_class(spawn, tmp_path, ["Ada", "Ben", "Cy", "Dee"])
     write_sums(tmp_path / "sums.csv", 3)
     ada, ben = Waiting("ada", bid={"price": 40, "note": SEALED}), Student("ben", bid={"price": 30}, error=1)
@@ -63,7 +62,7 @@ def test_the_board_is_live_for_the_instructor_and_for_a_student(spawn, tmp_path,
     page.press_button("Join")
     expect(page.get_by_text("You are on the hub as ben/me.")).to_be_visible()
 
-    (tmp_path / "run.html").write_text(bidhall("trace", "--format", "html").stdout, encoding="utf-8")
+    (tmp_path / "run.html").write_text(cli("trace", "--format", "html").out, encoding="utf-8")
     page.goto((tmp_path / "run.html").as_uri())
     page.tab("Board")
     expect(rows).to_have_count(3)

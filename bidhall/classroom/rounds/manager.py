@@ -1,6 +1,5 @@
 """The instructor's agent. It puts several tasks out to tender at once, and settles each award as it ends."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from anyio.abc import TaskStatus
 
 from bidhall.agents.agent import Agent
 from bidhall.agents.work import current_work
+from bidhall.classroom.rounds.bidders import Bidders
 from bidhall.classroom.rounds.market import Market, student_of
 from bidhall.classroom.rounds.standing import Outcome
 from bidhall.classroom.rounds.tender import SessionLost, Tender, is_overdue
@@ -22,9 +22,8 @@ from bidhall.protocols.tasks import Bid, Call, read_result
 
 MOST_TRIES = 5
 """A task on which this many students have failed is given up."""
-ANNOUNCEMENTS = 3
-DIRECTORY_SECONDS = 1.0
-"""How long the list of agents is used before it is fetched again."""
+MOST_LOSSES = 3
+"""A task is announced again if the hub forgets its conversation, but not for ever."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +50,11 @@ class Manager:
         """Those that have been settled."""
         self.finished: list[str] = []
         """The ids of the tasks that are over, with or without a result."""
-        self._agent, self._rules, self._market, self._students = agent, rules, market, students
+        self._agent, self._rules, self._market = agent, rules, market
         self._on_settled = on_settled
         self._misses: Counter[str] = Counter()
         self._at_work: dict[str, anyio.Event] = {}
-        self._bidders: list[str] = []
-        self._looked = -math.inf
-        self._looking = anyio.Lock()
+        self._bidders = Bidders(agent, rules.skill, students, patience=rules.bid_seconds)
 
     async def hand_out(self, problems: Sequence[Problem]) -> None:
         unclaimed = iter(enumerate(problems, 1))
@@ -76,36 +73,35 @@ class Manager:
     async def _put_out(self, number: int, problem: Problem, *, task_status: TaskStatus[None]) -> None:
         """Reports to `task_status` once the task is over, and then goes on listening for stragglers."""
         call = Call(skill=self._rules.skill, input=problem.input, task=f"task-{number}")
-        counted, tried = set[str](), set[str]()
-        for _ in range(ANNOUNCEMENTS):
+        counted, tried, losses = set[str](), set[str](), 0
+        while losses < MOST_LOSSES:
             async with self._agent.conversation(CONTRACT_NET) as conversation:
-                tender = Tender(conversation, call, self._misses)
+                tender, settled = Tender(conversation, call, self._misses), len(self.awards)
                 try:
-                    await tender.call_for_bids(await self._find_bidders(), self._rules.bid_seconds)
+                    agents = await self._bidders.present()
+                    self._market.attend(set(map(student_of, agents)))
+                    await tender.call_for_bids(agents, self._rules.bid_seconds)
                     self._count_bids(tender, counted)
-                    await self._award(tender, problem, tried, lot=f"{self._rules.seed}/{number}")
+                    is_over = await self._award(tender, problem, tried, lot=f"{self._rules.seed}/{number}")
                 except SessionLost:
+                    losses += 1
                     continue
                 await tender.close()
-                task_status.started()
-                await tender.hear_stragglers()
-                return
+                if is_over or not await self._one_comes_free(
+                    set(map(student_of, tender.busy)) - tried, settled
+                ):
+                    task_status.started()
+                    await tender.hear_stragglers()
+                    return
         raise HubError("the hub keeps losing the round's conversations")
 
-    async def _find_bidders(self) -> list[str]:
-        async with self._looking:
-            patience = anyio.current_time() + self._rules.bid_seconds  # After a restart they need a moment.
-            while anyio.current_time() - self._looked > DIRECTORY_SECONDS:
-                cards = await self._agent.find(self._rules.skill)
-                self._bidders = [card.name for card in cards if student_of(card.name) in self._students]
-                if self._bidders:
-                    self._looked = anyio.current_time()
-                    self._market.attend(set(map(student_of, self._bidders)))
-                elif anyio.current_time() > patience:
-                    raise HubError(f"every agent with the skill {self._rules.skill!r} has left")
-                else:
-                    await anyio.sleep(0.2)
-        return self._bidders
+    async def _one_comes_free(self, students: set[str], settled: int) -> bool:
+        """A task is worth announcing again if it was this round's own work that kept a student from bidding."""
+        if any(award["student"] in students for award in self.awards[settled:]):
+            return True
+        if working := sorted(students & self._at_work.keys()):
+            await self._at_work[working[0]].wait()
+        return bool(working)
 
     def _count_bids(self, tender: Tender, counted: set[str]) -> None:
         """A student bids once on a task, however many agents they have."""
@@ -117,7 +113,8 @@ class Manager:
             counted.add(student)
         counted |= bidders
 
-    async def _award(self, tender: Tender, problem: Problem, tried: set[str], lot: str) -> None:
+    async def _award(self, tender: Tender, problem: Problem, tried: set[str], lot: str) -> bool:
+        """Returns False if the bids ran out first."""
         while len(tried) < MOST_TRIES and (bid := await self._choose(tender, tried, lot)):
             student = student_of(bid.bidder)
             standing = self._market.standings[student]
@@ -142,7 +139,8 @@ class Manager:
             current_work().publish("scored", award)
             self._on_settled(award)
             if outcome in ("correct", "wrong"):
-                return
+                return True
+        return len(tried) >= MOST_TRIES
 
     async def _choose(self, tender: Tender, tried: set[str], lot: str) -> Bid | None:
         """A task waits for its best bidder to be free, and is then judged afresh.

@@ -27,6 +27,7 @@ class Tender:
     def __init__(self, conversation: Conversation, call: Call, misses: Counter[str]) -> None:
         self.conversation = conversation
         self.bad_bidders: set[str] = set()
+        self.busy: set[str] = set()
         self._call = call.model_dump(mode="json", exclude_defaults=True)
         self._misses = misses
         self._bids: list[Bid] = []
@@ -79,6 +80,8 @@ class Tender:
             self._misses[peer] = self._misses[peer] + 1 if is_overdue(message) else 0
             if message.performative == "propose":
                 self._take_bid(message.content, peer)
+            elif Reason.read(message.content).code == "busy":
+                self.busy.add(peer)
         return message
 
     def _take_bid(self, content: Any, agent: str) -> None:
