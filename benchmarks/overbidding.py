@@ -1,5 +1,6 @@
 """Does overbidding pay? A made-up class bids under the rules of `bidhall round`, with no hub in between."""
 
+import operator
 import random
 from dataclasses import dataclass
 from statistics import mean
@@ -8,7 +9,7 @@ from bidhall.classroom.rounds.market import Market, student_of
 from bidhall.classroom.rounds.standing import Record
 from bidhall.protocols.tasks import Bid
 
-ROUNDS, TASKS, RIVALS, SEEDS = 10, 40, 7, 20
+ROUNDS, SEEDS = 10, 20
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Manner:
 HONEST = Manner()
 MANNERS = {
     "honest": HONEST,
-    "claims 10 points more": Manner(boast=0.1),
+    "confidence 0.1 too high": Manner(boast=0.1),
     "claims certainty": Manner(boast=1),
     "half price": Manner(discount=0.5),
     "price 1, and claims certainty": Manner(boast=1, discount=1),
@@ -40,14 +41,14 @@ class Term:
     correct: list[int]
 
 
-def play(manner: Manner, policy: str, seed: int) -> Term:
+def play(manner: Manner, policy: str, seed: int, students: int = 8, tasks: int = 40) -> Term:
     """All are equally able: each has a chance from 50% to 90% on each task, knows it, and would ask 40 to 60."""
-    manners = {"subject": manner} | {f"rival-{number}": HONEST for number in range(RIVALS)}
+    manners = {"subject": manner} | {f"rival-{number}": HONEST for number in range(students - 1)}
     luck, records, term = random.Random(seed), dict[str, Record](), Term([], [], [])
     for round in range(ROUNDS):
-        market = Market(TASKS, policy, records)
+        market = Market(tasks, policy, records)
         market.attend(set(manners))
-        for task in range(TASKS):
+        for task in range(tasks):
             bids, chances = [], {}
             for student, way in manners.items():
                 chances[student] = luck.uniform(0.5, 0.9)
@@ -66,24 +67,24 @@ def play(manner: Manner, policy: str, seed: int) -> Term:
     return term
 
 
-def table() -> list[str]:
-    lines = []
-    for policy in ("track_record", "cheapest"):
-        honest = [sum(play(HONEST, policy, seed).scores) for seed in range(SEEDS)]
-        for name, manner in MANNERS.items():
-            terms = [play(manner, policy, seed) for seed in range(SEEDS)]
-            scores = [sum(term.scores) for term in terms]
-            won = mean(sum(term.awards) for term in terms) / (ROUNDS * TASKS)
-            correct = mean(sum(term.correct) for term in terms) / (ROUNDS * TASKS)
-            worse = (
-                ""
-                if manner == HONEST
-                else f"{sum(a < b for a, b in zip(scores, honest, strict=True))} of {SEEDS}"
-            )
-            spread = f"{mean(scores):,.0f} ({min(scores):,} to {max(scores):,})"
-            lines.append(f"| `{policy}` | {name} | {won:.0%} | {spread} | {worse} | {correct:.0%} |")
-    return lines
+def compare(policy: str, students: int, tasks: int) -> None:
+    """Each manner meets the same tasks and the same luck as the honest one."""
+    print(f"\n{policy}, with {students} students and {tasks} tasks a round")
+    print("| One student's bids | Tasks won | Score (least to most) | Below honest | Class correct |")
+    honest: list[int] = []
+    for name, manner in MANNERS.items():
+        terms = [play(manner, policy, seed, students, tasks) for seed in range(SEEDS)]
+        scores = [sum(term.scores) for term in terms]
+        won = mean(sum(term.awards) for term in terms) / (ROUNDS * tasks)
+        correct = mean(sum(term.correct) for term in terms) / (ROUNDS * tasks)
+        worse = f"{sum(map(operator.lt, scores, honest))} of {SEEDS}" if honest else ""
+        honest = honest or scores
+        spread = f"{mean(scores):,.0f} ({min(scores):,} to {max(scores):,})"
+        print(f"| {name} | {won:.0%} | {spread} | {worse} | {correct:.0%} |")
 
 
 if __name__ == "__main__":
-    print(*table(), sep="\n")
+    compare("track_record", students=8, tasks=40)
+    compare("cheapest", students=8, tasks=40)
+    compare("track_record", students=30, tasks=30)
+    compare("track_record", students=100, tasks=20)
