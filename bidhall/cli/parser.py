@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from bidhall import __version__
-from bidhall.cli import notes
+from bidhall.cli import gateway, notes, roster, rounds
 from bidhall.storage import user_path
 
 DEFAULT_PORT = 8765
@@ -97,6 +97,15 @@ def build_parser() -> Parser:
     hub.add_argument(
         "--keep-mb", type=_amount, metavar="N", help="prune the oldest once the journal is larger"
     )
+    hub.add_argument("--nats", metavar="URL", help="join other hubs through this NATS server")
+    roster.add_hub_arguments(hub)
+    gateway.add_hub_arguments(hub)
+
+    roster.add_arguments(command("roster", "roster:roster", "list a class, and revoke or renew its tokens"))
+    gateway.add_arguments(command("quota", "gateway:quota", "show, raise or reset students' model quotas"))
+    round = command("round", "rounds:round", "put a task file out to tender in a class, and score it")
+    rounds.add_arguments(round)
+    _hub(round)
 
     run = command("run", "joining:run", "join the agents in Python files, or outside A2A agents, to a hub")
     run.add_argument("files", nargs="+", metavar="FILE.py[:NAME]|URL")
