@@ -10,7 +10,7 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks import crowd, long_haul, loop_steps, messaging, start_up
+from benchmarks import crossing, crowd, long_haul, loop_steps, messaging, start_up
 from benchmarks.environments import CHECKOUT, Environments
 from benchmarks.findings import Findings
 from bidhall import BidhallError
@@ -18,6 +18,7 @@ from bidhall.cli.terminal import note, prepare, say, say_json
 
 SUITES = {
     "messaging": messaging.measure,
+    "crossing": crossing.measure,
     "loop": loop_steps.measure,
     "start-up": start_up.measure,
     "crowd": crowd.measure,

@@ -1,6 +1,7 @@
 """A link carries text frames between a client and a hub. The real one is a websocket."""
 
 import sys
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, Protocol
@@ -12,6 +13,9 @@ from bidhall.agents.user_code import unwrapped
 from bidhall.protocols import limits
 from bidhall.protocols.errors import InputError
 from bidhall.protocols.frames import SUBPROTOCOL
+
+IMPATIENCE = {"open_timeout": 3, "ping_interval": 4, "ping_timeout": 4}
+"""With other hubs to go to, a silent one is left before the lease runs out."""
 
 
 class Link(Protocol):
@@ -36,24 +40,36 @@ def websocket_url(hub: str) -> str:
     return f"{scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/ws')}/ws"
 
 
-def websocket(hub: str) -> Dial:
-    url = websocket_url(hub)
+def listed(hubs: str) -> list[str]:
+    """Hubs that are joined by NATS may be given together, with commas between them."""
+    return [hub.strip() for hub in hubs.split(",") if hub.strip()] or [hubs]
+
+
+def websocket(hubs: str) -> Dial:
+    """Each call tries the hubs in turn, beginning after the one that was used last."""
+    turns = deque((hub, websocket_url(hub)) for hub in listed(hubs))
 
     @asynccontextmanager
     async def dial() -> AsyncIterator[Link]:
-        try:
-            with unwrapped():
-                async with _client()(
-                    url,
-                    subprotocols=[SUBPROTOCOL],
-                    compression=None,
-                    max_size=limits.HUB_FRAME_BYTES,
-                    close_timeout=1,
-                    proxy=None,
-                ) as socket:
-                    yield socket
-        except (WebSocketException, OSError) as error:
-            raise ConnectionError(f"{hub}: {getattr(error, 'strerror', None) or error}") from error
+        for tries_left in reversed(range(len(turns))):
+            (hub, url), socket = turns[0], None
+            turns.rotate(-1)
+            try:
+                with unwrapped():
+                    async with _client()(
+                        url,
+                        subprotocols=[SUBPROTOCOL],
+                        compression=None,
+                        max_size=limits.HUB_FRAME_BYTES,
+                        close_timeout=1,
+                        proxy=None,
+                        **(IMPATIENCE if len(turns) > 1 else {}),
+                    ) as socket:
+                        yield socket
+                return
+            except (WebSocketException, OSError) as error:
+                if socket or not tries_left:
+                    raise ConnectionError(f"{hub}: {getattr(error, 'strerror', None) or error}") from error
 
     return dial
 

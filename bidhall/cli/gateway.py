@@ -84,10 +84,10 @@ def offer_models(server: "HubServer", arguments: Namespace) -> list[str]:
 
 def _checked_models(server: "HubServer", arguments: Namespace) -> "Models":
     from bidhall.classroom.gateway.models import Models
-    from bidhall.cli.inputs import _price
+    from bidhall.cli.inputs import price_of
     from bidhall.protocols.budget import Budget
 
-    models = Models(arguments.model, Budget(prices=dict(map(_price, arguments.price))).prices)
+    models = Models(arguments.model, Budget(prices=dict(map(price_of, arguments.price))).prices)
     for model in models.offered:
         if server.access.student_of(model.provider.endpoint.key):
             prefix = model.provider.sdk.upper()

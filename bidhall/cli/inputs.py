@@ -29,12 +29,12 @@ def limits_from(arguments: Namespace) -> dict[str, Any]:
         "dollars": arguments.max_dollars,
         "seconds": arguments.max_seconds,
         "depth": arguments.max_depth,
-        "prices": dict(map(_price, arguments.price)) or None,
+        "prices": dict(map(price_of, arguments.price)) or None,
     }
     return {name: limit for name, limit in flags.items() if limit is not None}
 
 
-def _price(text: str) -> tuple[str, tuple[float, float]]:
+def price_of(text: str) -> tuple[str, tuple[float, float]]:
     brain, _, figures = text.rpartition("=")
     with suppress(ValueError):
         for_input, for_output = map(float, figures.split(","))

@@ -305,7 +305,12 @@ def _brain(parser: argparse.ArgumentParser, default: str | None) -> None:
 
 def _hub(parser: argparse.ArgumentParser) -> None:
     default = os.environ.get("BIDHALL_HUB") or f"http://127.0.0.1:{DEFAULT_PORT}"
-    parser.add_argument("--hub", default=default, metavar="URL", help="default: BIDHALL_HUB, or this machine")
+    parser.add_argument(
+        "--hub",
+        default=default,
+        metavar="URL",
+        help="or URL,URL (default: BIDHALL_HUB, or this machine)",
+    )
 
 
 def _json(parser: argparse.ArgumentParser) -> None:

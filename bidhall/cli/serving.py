@@ -13,7 +13,8 @@ from bidhall.cli.terminal import note, say, say_json, table
 def hub(arguments: Namespace) -> bool:
     from bidhall.console.routes import Console
     from bidhall.federation.housekeeping import kept_within
-    from bidhall.federation.standing import open_hub, tokens_file
+    from bidhall.federation.hub_tokens import tokens_file
+    from bidhall.federation.standing import join_cluster, open_hub
     from bidhall.federation.table_files import read_protocol
     from bidhall.frontends.a2a.gate import serve_a2a
     from bidhall.registry.access import is_loopback
@@ -22,9 +23,12 @@ def hub(arguments: Namespace) -> bool:
     protocols, most = [read_protocol(path) for path in arguments.protocol], student_limits(arguments)
     tls = certificate(arguments)
     roster = Roster() if arguments.roster else None
+    cluster = None if arguments.nats is None else join_cluster(arguments.nats, protocols, roster)
     if roster:
         enrol_class(roster, arguments.roster)
-    server = open_hub(arguments.host, arguments.port, protocols, roster=roster, most=most, tls=tls)
+    server = open_hub(
+        arguments.host, arguments.port, protocols, roster=roster, most=most, tls=tls, cluster=cluster
+    )
     console = Console(server)
     serve_a2a(server)
     about_models = offer_models(server, arguments)
@@ -46,6 +50,8 @@ def hub(arguments: Namespace) -> bool:
             note(
                 f"Others can reach it, so joining needs BIDHALL_TOKEN set to the join_token in {tokens_file()}"
             )
+        if cluster:
+            note("It is joined to other hubs by NATS. Give agents every address, as --hub URL,URL")
         for line in about_models:
             note(line)
         server.wait()

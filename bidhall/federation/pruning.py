@@ -74,7 +74,7 @@ class Pruning:
 
     def _open(self, path: Path) -> PrunableJournal:
         if path not in self._finished:
-            self._finished[path] = not path.name.startswith("port-") and not is_in_use(path)
+            self._finished[path] = not path.name.startswith(("port-", "nats-")) and not is_in_use(path)
         return PrunableJournal(path)
 
     def _needed_from(self, journal: PrunableJournal) -> int:

@@ -2,16 +2,31 @@
 
 import json
 import os
+from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from ssl import SSLCertVerificationError
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from bidhall.agents.link import websocket_url
+from bidhall.agents.link import listed, websocket_url
 from bidhall.protocols.cards import AgentCard
 from bidhall.protocols.errors import HubError
 
 
-def call_hub(hub: str, method: str, route: str, token: str | None = None) -> Any:
+class _OutOfService(HubError):
+    """Another hub may do."""
+
+
+def call_hub(hubs: str, method: str, route: str, token: str | None = None) -> Any:
+    """Of several hubs, the first that is in service answers."""
+    *preferred, last = listed(hubs)
+    for hub in preferred:
+        with suppress(_OutOfService):
+            return _call(hub, method, route, token)
+    return _call(last, method, route, token)
+
+
+def _call(hub: str, method: str, route: str, token: str | None) -> Any:
     """No redirect is followed and no proxy is used, so the token goes to this hub alone."""
     address = urlsplit(websocket_url(hub))
     token = token or os.environ.get("BIDHALL_TOKEN", "").strip()
@@ -21,14 +36,20 @@ def call_hub(hub: str, method: str, route: str, token: str | None = None) -> Any
         connection.request(method, address.path.removesuffix("/ws") + route, headers=headers)
         response = connection.getresponse()
         body = json.loads(response.read())
+    except SSLCertVerificationError as error:
+        cure = "if it is self-signed, set SSL_CERT_FILE to a copy of it"
+        raise _OutOfService(
+            f"the certificate of {hub} is not trusted ({error.verify_message}); {cure}"
+        ) from None
     except OSError as error:
-        raise HubError(f"cannot reach a hub at {hub} ({error}); start one with `bidhall hub`") from None
+        raise _OutOfService(f"cannot reach a hub at {hub} ({error}); start one with `bidhall hub`") from None
     except (HTTPException, ValueError):
         raise HubError(f"{hub} does not answer as a bidhall hub") from None
     finally:
         connection.close()
     if response.status != 200:
-        raise HubError(f"the hub said no: {body.get('detail') if isinstance(body, dict) else body}")
+        refusal = _OutOfService if response.status in (502, 503) else HubError
+        raise refusal(f"the hub said no: {body.get('detail') if isinstance(body, dict) else body}")
     return body
 
 

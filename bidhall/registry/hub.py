@@ -15,11 +15,11 @@ from bidhall.protocols.messages import HUB
 from bidhall.protocols.monitor import Monitor
 from bidhall.protocols.namespaces import INSTRUCTOR
 from bidhall.protocols.tables import LIBRARY
+from bidhall.registry.admission import new_session
 from bidhall.registry.class_rules import ClassRules, Counted
 from bidhall.registry.departures import announce
 from bidhall.registry.directory import Directory, Session
 from bidhall.registry.effects import Effects, Recorder
-from bidhall.registry.mailbox import Mailbox
 from bidhall.registry.router import Router
 
 
@@ -118,6 +118,9 @@ class Hub:
                 self._depart(session, "had its token revoked")
         return self.recorder.take()
 
+    def has_said_hello(self, connection: int) -> bool:
+        return connection in self.connections
+
     @property
     def next_due(self) -> float:
         return min(self.monitor.next_deadline, min(self.directory.lease_ends.values(), default=math.inf))
@@ -209,7 +212,9 @@ class Hub:
             hello = self.rules.admit(hello, self.directory, self.recorder.now)
         elif not self._admits(hello.token):
             raise FrameError("unauthorized", "this hub needs a valid token; set BIDHALL_TOKEN")
-        return self.directory.sessions.get(hello.session or "") or self._new_session(hello)
+        return self.directory.sessions.get(hello.session or "") or new_session(
+            hello, self.directory, self._new_secret
+        )
 
     def _seat(self, connection: int, session: Session, received: int, *, resumed: bool) -> None:
         self._hang_up(session)
@@ -234,24 +239,6 @@ class Hub:
                 self._depart(surplus, "lost its connection")
         self._send(connection, welcome)
         self.recorder.effects.frames += [(connection, letter.frame) for letter in session.mailbox]
-
-    def _new_session(self, hello: frames.Hello) -> Session:
-        features = [feature for feature in frames.FEATURES if feature in hello.features]
-        cards = {card.name: card for card in hello.cards}
-        if len(hello.cards) > 1 and "shared" not in features:
-            raise FrameError("malformed", "several cards on one connection need the feature 'shared'")
-        if len(cards) < len(hello.cards):
-            raise FrameError("name_taken", "two cards in this hello have the same name")
-        if len(self.directory.agents) + len(cards) > limits.AGENTS:
-            raise FrameError("hub_full", f"a hub holds {limits.AGENTS} agents")
-        for name, card in cards.items():
-            if name == HUB or self.directory.is_connected(name):
-                raise FrameError("name_taken", f"the name {name!r} is in use on this hub; choose another")
-            if len(card.model_dump_json().encode()) > limits.CARD_BYTES:
-                raise FrameError("too_large", f"a card may hold {limits.CARD_BYTES} bytes")
-        # A client that confirms nothing cannot resume, so there is no point in waiting for it.
-        lease = hello.lease if "ack" in features else 0
-        return Session(self._new_secret(), self._new_secret()[:8], cards, features, lease, Mailbox(0))
 
     def _register(self, session: Session) -> None:
         for name, card in session.cards.items():

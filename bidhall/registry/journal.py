@@ -34,6 +34,8 @@ CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, seq INTEGER)
 class Journal:
     """One hub writes a journal, and any number of processes may read it meanwhile."""
 
+    _INSERT = "INSERT"
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._db = open_database(path, "journal", _SCHEMA, SCHEMA_VERSION)
@@ -51,7 +53,7 @@ class Journal:
         """Store the effects of any number of inputs in one transaction."""
         with self._db:
             self._db.executemany(
-                "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                f"{self._INSERT} INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 [
                     (e.seq, e.version, e.time, e.run, e.kind, e.agent, e.task, _json(e.data))
                     for e in effects.events

@@ -6,6 +6,7 @@ from bidhall.protocols.errors import InputError
 from bidhall.protocols.events import Event
 from bidhall.protocols.interaction import START
 from bidhall.protocols.messages import HUB, Message
+from bidhall.protocols.monitor import Monitor
 from bidhall.registry.effects import Effects
 from bidhall.registry.hub import Hub
 from bidhall.registry.journal import Journal
@@ -42,7 +43,7 @@ def recover(hub: Hub, journal: Journal, now: float, tail: Tail | None = None) ->
                 hub.rules.runs.witness(event)
             _remember_id(hub, event)
             if event.kind == "message" and event.data["verdict"] == "accepted":
-                _replay(hub, event)
+                hub.router.deliver(event.seq, retrace(hub.monitor, event).as_json())
     # Last, because a mailbox may overflow with mail whose confirmation had not yet been stored.
     for session in hub.directory.sessions.values():
         hub.directory.lease_ends[session] = now + session.lease
@@ -65,14 +66,15 @@ def _remember_id(hub: Hub, event: Event) -> None:
             speaker.is_repeat(event.agent, id)
 
 
-def _replay(hub: Hub, event: Event) -> None:
+def retrace(monitor: Monitor, event: Event) -> Message:
+    """Take the step of a message that has already been accepted, by an earlier hub or by another."""
     message = Message.model_validate(event.data)
-    dialogue = hub.monitor.find(message.conversation_id)
+    dialogue = monitor.find(message.conversation_id)
     before = event.data.get("state_before")
     if message.sender == HUB:
         if dialogue and before and message.state:
-            hub.monitor.move(dialogue, message.content["agent"], message.state)
+            monitor.move(dialogue, message.content["agent"], message.state)
             dialogue.lapse(message.content["agent"])
     elif dialogue or before == START:  # Otherwise it is the tail of a conversation that has ended.
-        hub.monitor.accept(message, event.seq)
-    hub.router.deliver(event.seq, message.as_json())
+        monitor.accept(message, event.seq)
+    return message

@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import ExitStack, asynccontextmanager, closing
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import uvicorn
 
@@ -26,6 +27,9 @@ from bidhall.registry.revocation import watch_roster
 from bidhall.registry.switchboard import Switchboard
 from bidhall.registry.tail import Tail
 from bidhall.registry.tls import Certificate
+
+if TYPE_CHECKING:
+    from bidhall.registry.cluster.joining import Cluster
 
 PING_SECONDS = 10
 """The answer to a websocket ping renews a lease. It does not wait behind the client's mail."""
@@ -46,36 +50,33 @@ class HubServer:
         tables: Mapping[str, Interaction] = LIBRARY,
         most: StudentLimits | None = None,
         tls: Certificate | None = None,
+        cluster: "Cluster | None" = None,
     ) -> None:
         rules = ClassRules(access.owner_of, most or StudentLimits()) if access.roster else None
-        hub = Hub(
-            run=run,
-            new_secret=lambda: secrets.token_hex(16),
-            admits=access.admits,
-            tables=tables,
-            rules=rules,
-        )
+        core: dict[str, Any] = {"run": run, "admits": access.admits, "tables": tables, "rules": rules}
+        core["new_secret"] = partial(secrets.token_hex, 16)
         with ExitStack() as on_failure:
             on_failure.enter_context(journal)
             if not access.needs_token and not is_loopback(host):
                 raise InputError(f"a hub on {host!r} is open to other machines, so it needs a join token")
             self._socket = on_failure.enter_context(_listen(host, port))
             self._side_door = on_failure.enter_context(_listen("127.0.0.1", 0)) if tls else None
-            # A hub that never starts again has nobody to read a tail, so it commits each message at once.
             self._tail = on_failure.enter_context(closing(Tail(journal.path))) if restore else None
-            if self._tail:
-                recover(hub, journal, time.time(), self._tail)
-            else:
-                journal.forget_sessions()
-                hub.recorder.seq = journal.last_seq
+            self.port: int = self._socket.getsockname()[1]
+            self.board = (
+                cluster.switchboard(journal, self.port, **core)
+                if cluster
+                else _alone(Hub(**core), journal, self._tail)
+            )
             on_failure.pop_all()
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        address = f"{f'[{reachable}]' if ':' in reachable else reachable}:{self._socket.getsockname()[1]}"
+        address = f"{f'[{reachable}]' if ':' in reachable else reachable}:{self.port}"
         self.url = f"{'https' if tls else 'http'}://{address}"
         self.own_url = f"http://127.0.0.1:{self._side_door.getsockname()[1]}" if self._side_door else self.url
         """For clients in the hub's own process, which need not trust a certificate made out to another name."""
-        self.board = Switchboard(hub, journal, self._tail)
         self.app = create_app(self.board, access)
+        if cluster:
+            cluster.guard(self.app, self.board)
         self.access = access
         self.on_start: list[Callable[[], Coroutine[None, None, None]]] = []
         """Each is run on the hub's event loop, beside the server."""
@@ -99,6 +100,7 @@ class HubServer:
         )
         self._server = uvicorn.Server(self._config)
         self._thread = threading.Thread(target=self._run, name="bidhall hub", daemon=True)
+        self._ended = threading.Event()
 
     def start(self) -> None:
         """The port is already listening, so clients may connect as soon as this returns."""
@@ -106,8 +108,9 @@ class HubServer:
 
     def wait(self) -> None:
         """Block until the hub stops, and raise the reason if it could not go on."""
-        while self._thread.is_alive():
-            self._thread.join(0.2)  # On Windows, a join with no timeout ignores Ctrl-C.
+        # A join that Ctrl-C interrupts can leave the thread marked as ended, so none is used.
+        while self._thread.ident and not self._ended.wait(0.2):  # On Windows, an endless wait ignores Ctrl-C.
+            pass
         self.check()
 
     def check(self) -> None:
@@ -119,10 +122,13 @@ class HubServer:
         self.wait()
 
     def _run(self) -> None:
-        with self.board.journal, asyncio.Runner(loop_factory=self._config.get_loop_factory()) as runner:
-            runner.run(self._serve())
-        if self._tail:
-            self._tail.close()
+        with ExitStack() as held:
+            held.callback(self._ended.set)
+            if self._tail:
+                held.callback(self._tail.close)
+            held.enter_context(self.board.journal)
+            with asyncio.Runner(loop_factory=self._config.get_loop_factory()) as runner:
+                runner.run(self._serve())
 
     async def _serve(self) -> None:
         clock = asyncio.create_task(self.board.keep_time())
@@ -130,7 +136,7 @@ class HubServer:
         self._started = [asyncio.create_task(begin()) for begin in self.on_start]
         async with self._side_door_open():
             await self._server.serve([self._socket])
-        self.board.mark_progress()
+        await self.board.close()
 
     @asynccontextmanager
     async def _side_door_open(self) -> AsyncIterator[None]:
@@ -147,6 +153,16 @@ class HubServer:
         if not clock.cancelled() and (error := clock.exception()):
             self.board.failure = HubError(f"the hub stopped on an internal error: {error!r}")
         self._server.should_exit = True
+
+
+def _alone(hub: Hub, journal: Journal, tail: Tail | None) -> Switchboard:
+    """A hub that never starts again has no use for a tail, so it commits each message at once."""
+    if tail:
+        recover(hub, journal, time.time(), tail)
+    else:
+        journal.forget_sessions()
+        hub.recorder.seq = journal.last_seq
+    return Switchboard(hub, journal, tail)
 
 
 def available_port(host: str, port: int) -> int:

@@ -37,7 +37,7 @@ async def serve_socket(socket: WebSocket, board: Switchboard) -> None:
     connection, outbox = board.connect()
 
     def hurry() -> None:
-        if connection not in board.hub.connections:
+        if not board.hub.has_said_hello(connection):
             outbox.put(_error("hello_first", f"no hello came within {limits.HELLO_SECONDS} seconds"))
             outbox.close()
 

@@ -48,6 +48,13 @@ class Switchboard:
     def receive(self, connection: int, text: str) -> None:
         self.apply(answer_questions(self.hub, self.hub.handle(connection, text, time.time())))
 
+    async def pause(self, connection: int) -> None:
+        """Awaited between a client's frames. Those that have piled up would otherwise starve other clients."""
+        await asyncio.sleep(0)
+
+    async def close(self) -> None:
+        self.mark_progress()
+
     def disconnect(self, connection: int) -> None:
         del self._outboxes[connection]
         self.apply(self.hub.disconnect(connection, time.time()))
@@ -86,11 +93,15 @@ class Switchboard:
         self._uncommitted.events += effects.events
         self._uncommitted.joined += effects.joined
         self._uncommitted.left += effects.left
+        self._keep(effects)
+        self.send(effects)
+
+    def _keep(self, effects: Effects) -> None:
+        """Make sure that these would outlive the hub."""
         if self._tail is None or effects.joined or effects.left:
             self._commit()
         elif effects.events:
             self._store(self._tail.append, effects.events)
-        self.send(effects)
 
     def send(self, effects: Effects) -> None:
         """The frames go at once, and the acknowledgements with the next commit."""

@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from itertools import cycle
 
 import pytest
 from websockets.exceptions import WebSocketException
@@ -28,14 +29,14 @@ class Client(threading.Thread):
 
     def __init__(self, url, name, answer):
         super().__init__(name=name, daemon=True)
-        self.url, self.answer = url, answer
+        self.urls, self.answer = cycle(url.split(",")), answer
         self.owed, self.arrived, self.resumed = {}, [], []
         self.session, self.received, self.stopping, self.error = None, 0, False, None
 
     def run(self):
         try:
             while not self.stopping:
-                with suppress(OSError, WebSocketException), Wire(self.url, max_queue=None) as wire:
+                with suppress(OSError, WebSocketException), Wire(next(self.urls), max_queue=None) as wire:
                     self._converse(wire)
                 time.sleep(0.05)
         except Exception as error:
@@ -67,10 +68,10 @@ class Client(threading.Thread):
 class Traffic:
     """`ann` keeps a hundred requests open to `bob`, each a numbered conversation. Use it in a `with` block."""
 
-    def __init__(self, url):
+    def __init__(self, url, bobs_url=None):
         self.asked, self._most = 0, MOST_REQUESTS
         self.ann = Client(url, "ann", lambda _: self._request())
-        self.bob = Client(url, "bob", lambda n: self._message("inform", "ann", n))
+        self.bob = Client(bobs_url or url, "bob", lambda n: self._message("inform", "ann", n))
         self.ann.owed = {str(n): self._request() for n in range(OPEN_AT_ONCE)}
 
     def _request(self):
@@ -103,10 +104,13 @@ class Traffic:
         goal = self.answered + more
         eventually(lambda: self.answered >= goal)
 
-    def check_nothing_was_lost(self):
-        """Every request and every answer came once and in order, and each conversation reached its end."""
+    def check_nothing_was_lost(self, order=list):
+        """Every request and every answer came once and in order, and each conversation reached its end.
+
+        One hub keeps the order between conversations too. For several, give `order=sorted`.
+        """
         self._most = 0
         eventually(lambda: not self.ann.owed and self.answered >= self.asked)
-        assert [n for n, _ in self.bob.arrived] == list(range(self.asked))
-        assert self.ann.arrived == [(n, "done") for n in range(self.asked)]
+        assert order(n for n, _ in self.bob.arrived) == list(range(self.asked))
+        assert order(self.ann.arrived) == [(n, "done") for n in range(self.asked)]
         assert all(self.ann.resumed[1:] + self.bob.resumed[1:])

@@ -38,7 +38,7 @@ class Gateway:
         self._access = server.access
         self._models = models
         self._reader = Reader(models)
-        self._books = Bookkeeper(ledger, server.board.journal.path.stem)
+        self._books = Bookkeeper(ledger, f"port-{server.port}")
         self._open: Counter[str] = Counter()
         # The last two are where the openai SDK calls if /v1 was left out of its base URL.
         for path in ("/v1/{rest:path}", "/chat/completions", "/responses"):

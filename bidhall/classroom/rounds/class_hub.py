@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from bidhall.agents.link import websocket_url
+from bidhall.agents.link import listed, websocket_url
 from bidhall.classroom.rounds.market import student_of
 from bidhall.federation.home import journals
+from bidhall.federation.hub_tokens import own_tokens, tokens_file
 from bidhall.federation.remote import call_hub
-from bidhall.federation.standing import _tokens, tokens_file
 from bidhall.protocols.cards import AgentCard
 from bidhall.protocols.errors import InputError
 from bidhall.registry.access import is_loopback
@@ -44,12 +44,12 @@ class ClassHub:
 
 
 def _own_token(url: str) -> str:
-    if not (tokens_file().exists() and all(map(_is_own, url.split(",")))):
+    if not (tokens_file().exists() and all(map(_is_own, listed(url)))):
         raise InputError(
             f"{url} is not the hub of {tokens_file().parent}; run this in the hub's folder, "
             "or set BIDHALL_TOKEN to the operator_token in its hub.json"
         )
-    return _tokens()[0]
+    return own_tokens().operator_token
 
 
 def _is_own(hub: str) -> bool:

@@ -42,7 +42,7 @@ def owner_of(token: str | None, access: Access) -> str:
 class Gate:
     def __init__(self, server: HubServer) -> None:
         self._server = server
-        self._path = home() / "a2a" / server.board.journal.path.name
+        self._path = home() / "a2a" / f"port-{server.port}.db"
         self._routes: Routes | None = None
         self._loading = asyncio.Lock()
         self._requests = 0

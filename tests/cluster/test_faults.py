@@ -1,0 +1,157 @@
+"""Killing hubs and NATS under load. BIDHALL_KILLS=20 gives the long form."""
+
+import os
+import random
+import signal
+from contextlib import asynccontextmanager
+from itertools import count
+from urllib.error import HTTPError
+
+import anyio
+import pytest
+from anyio.to_thread import run_sync
+
+from bidhall import Federation, TaskFailed
+from tests.faults.test_kills import doubler
+from tests.faults.traffic import Traffic
+from tests.processes import eventually, get, wait_for_agents
+from tests.relay import Relay
+from tests.wire import Wire
+
+KILLS = int(os.environ.get("BIDHALL_KILLS", "2"))
+
+
+def listing(hubs):
+    return ",".join(hub.url for hub in hubs)
+
+
+@asynccontextmanager
+async def steady_asking(asker_hubs, worker_hubs):
+    """One task after another is put out to tender while the block runs. None may hang, or be worked on twice."""
+    worked, done, failed, finished = [], [], [], anyio.Event()
+
+    async def keep_asking():
+        for n in count():
+            is_last = finished.is_set()
+            try:
+                assert await federation.ask("double", n) == 2 * n
+                done.append(n)
+            except TaskFailed as failure:
+                assert not is_last
+                failed.append(failure.code)
+                await anyio.sleep(0.1)
+            if is_last:
+                return
+
+    async with (
+        Federation(doubler(worked), hub=worker_hubs),
+        Federation(hub=asker_hubs) as federation,
+        anyio.create_task_group() as tasks,
+    ):
+        tasks.start_soon(keep_asking)
+        yield
+        finished.set()
+    assert worked == sorted(set(worked)) and set(done) <= set(worked)
+    print(f"{len(done)} tasks done, failed: {failed}")
+
+
+@pytest.mark.timeout(120 + 20 * KILLS)
+async def test_killing_one_of_three_hubs_loses_nothing_and_agents_move(start_hubs):
+    hubs = start_hubs(3)
+    rotated = [*hubs[1:], hubs[0]]
+
+    def kill_in_turn():
+        """The first to die is the home of every open conversation, and the second holds the participants."""
+        chance = random.Random(0)
+        with Traffic(listing(hubs), listing(rotated)) as traffic:
+            for n in range(KILLS):
+                traffic.wait_for(chance.randrange(150, 600))
+                victim = hubs[n % 3]
+                victim.kill()
+                victim.wait()
+                traffic.wait_for(300)
+                [hubs[n % 3]] = start_hubs(1, port=victim.port, home=victim.home)
+            traffic.wait_for(150)
+            traffic.check_nothing_was_lost(order=sorted)
+        assert len(traffic.ann.resumed) > 1 and len(traffic.bob.resumed) > 1
+        for hub in hubs:
+            wait_for_agents(hub.url, "doubler")
+        print(f"{KILLS} kills, {2 * traffic.asked} messages")
+
+    async with steady_asking(listing(hubs), listing(rotated)):
+        await run_sync(kill_in_turn)
+
+
+@pytest.mark.timeout(120 + 20 * KILLS)
+async def test_restarting_nats_loses_nothing(start_hubs, nats):
+    near, far = start_hubs(2)
+
+    def restart_again_and_again():
+        chance = random.Random(0)
+        with Traffic(near.url, far.url) as traffic:
+            for n in range(KILLS):
+                traffic.wait_for(chance.randrange(150, 600))
+                nats.process.send_signal(signal.SIGTERM) if n % 2 else nats.process.kill()
+                nats.process.wait()
+                if n == 1:  # So long that the hubs' keys expire, and their clients are turned away.
+                    eventually(lambda: all("out of reach" in hub.log.read_text() for hub in (near, far)))
+                    with pytest.raises(HTTPError, match="503"):
+                        get(f"{near.url}/health")
+                nats.start()
+            traffic.wait_for(300)
+            traffic.check_nothing_was_lost()
+        print(f"{KILLS} restarts, {2 * traffic.asked} messages")
+
+    async with steady_asking(near.url, far.url):
+        await run_sync(restart_again_and_again)
+    assert near.poll() is far.poll() is None
+
+
+def test_a_hub_that_starts_after_all_have_died_carries_on_from_nats_alone(start_hubs):
+    [old] = start_hubs(1)
+    thread = {"protocol": "fipa-request", "conversation_id": "c"}
+    with Wire(old.url) as ann, Wire(old.url) as bob, Wire(old.url) as cat:
+        sessions = [
+            wire.join(name, features=["ack"], lease=600)["session"]
+            for wire, name in ((ann, "ann"), (bob, "bob"))
+        ]
+        cat.join("cat", features=["ack"], lease=0.1)
+        ann.send("request", ["bob", "cat"], "bake", id="1", **thread)
+        ann.get("ack")
+        assert bob.receive()["content"] == "bake"
+        old.kill()
+        old.wait()
+
+    [new] = start_hubs(1)
+    with Wire(new.url) as ann, Wire(new.url) as bob:
+        for wire, name, session in zip((ann, bob), ("ann", "bob"), sessions, strict=True):
+            assert wire.join(name, features=["ack"], session=session)["resumed"]
+        assert bob.receive()["content"] == "bake"  # He never confirmed it.
+        ann.send("request", ["bob", "cat"], "bake", id="1", **thread)
+        bob.send("inform", "ann", "baked", **thread)
+        result, notice = ann.receive(), ann.receive()
+    assert (result["content"], result["state"]) == ("baked", "done")
+    assert (notice["content"]["code"], notice["content"]["agent"]) == ("agent_gone", "cat")
+
+
+def test_a_hub_that_is_cut_off_sends_its_clients_on_and_stops_when_it_learns_of_its_heir(start_hubs, nats):
+    with Relay(nats.url) as relay:
+        [lonely], [other] = start_hubs(1, via=relay.url.replace("http", "nats")), start_hubs(1)
+        with Traffic(listing([lonely, other]), other.url) as traffic:
+            traffic.wait_for(150)
+            relay.cut()
+            traffic.wait_for(400)
+            relay.mend()
+            assert lonely.wait(40) == 1
+            traffic.check_nothing_was_lost(order=sorted)
+    assert "took over its work; start it again" in lonely.log.read_text().splitlines()[-1]
+
+
+def test_a_hub_stops_with_one_line_if_nats_comes_back_empty(start_hubs, nats, tmp_path):
+    [hub] = start_hubs(1)
+    nats.kill()
+    nats.store = tmp_path / "elsewhere"
+    nats.start()
+    assert hub.wait(40) == 1
+    assert "NATS refuses it" in hub.log.read_text().splitlines()[-1]
+    assert "Traceback" not in hub.log.read_text()

@@ -1,0 +1,273 @@
+"""The messaging scenarios of tests/scenarios, with the two sides on different hubs."""
+
+import json
+import sys
+
+import anyio
+import pytest
+from anyio.to_thread import run_sync
+
+from bidhall import Agent, Federation, Loop, ToolError
+from bidhall.agents.brains import FunctionBrain, ToolCall
+from tests.agents.cast import Trace, bidder, until
+from tests.processes import bidhall, eventually, wait_for_agents
+from tests.relay import Relay
+from tests.scenarios.test_messaging import ECHO, HERMIT, MORTAL, names_on, tcp_sockets_of
+from tests.wire import Wire
+
+
+@pytest.fixture
+def hubs(start_hubs):
+    return start_hubs(2)
+
+
+@pytest.fixture
+def near(hubs):
+    return hubs[0].url
+
+
+@pytest.fixture
+def far(hubs):
+    return hubs[1].url
+
+
+@pytest.fixture
+def start_far(spawn, tmp_path, near, far):
+    """Run an agent on the far hub, in a process of its own, and wait until the near one lists it."""
+
+    async def start(source, name):
+        path = tmp_path / f"{name}.py"
+        path.write_text(f"import os, anyio\nfrom bidhall import *\n{source}", encoding="utf-8")
+        process = spawn("run", path, "--hub", far)
+        await until(lambda: "has joined" in process.log.read_text(encoding="utf-8"))
+        await run_sync(wait_for_agents, near, name)
+        return process
+
+    return start
+
+
+def echoing(name):
+    agent = Agent(name, lease=60)
+
+    @agent.on("inform")
+    async def echo(conversation, message):
+        await conversation.reply(message, "confirm", message.content)
+
+    return agent
+
+
+async def m1(near, far, start_far):
+    """An unhandled act is not understood, and starts no reply loop."""
+    ann, bob = Agent("ann"), echoing("bob")
+    async with Federation(bob, hub=far), Federation(ann, hub=near), ann.conversation() as conversation:
+        await conversation.send("request", to="bob")
+        complaint = await conversation.receive()
+        assert (complaint.performative, complaint.content["accepted"]) == ("not-understood", ["inform"])
+        await conversation.reply(complaint, "not-understood")
+        await conversation.send("inform", to="bob")
+        assert (await conversation.receive()).performative == "confirm"
+
+
+async def m2_stopped(near, far, start_far):
+    """Messages to an agent that has left, or was killed, each come back as a failure."""
+    ann = Agent("ann")
+    async with Federation(ann, hub=near), ann.conversation() as conversation:
+        async with Federation(echoing("bob"), hub=far):
+            pass
+        await run_sync(eventually, lambda: "bob" not in names_on(near))
+        await conversation.send("inform", 0, to="bob")
+        assert (await conversation.receive(30)).content["code"] == "unknown_receiver"
+
+        (await start_far(ECHO, "bob")).kill()
+        await run_sync(eventually, lambda: "bob" not in names_on(near))
+        sent = [await conversation.send("inform", number, to="bob") for number in (1, 2, 3)]
+        await ann._joined.connection.flush()
+        async with Federation(echoing("bob"), hub=far):
+            await conversation.send("inform", 4, to="bob")
+            *failures, echo = [await conversation.receive(30) for _ in range(4)]
+    assert [(f.content["code"], f.in_reply_to) for f in failures] == [("agent_gone", m.id) for m in sent]
+    assert (echo.performative, echo.content) == ("confirm", 4)
+
+
+async def m2_cut_off(near, far, start_far):
+    """Messages to an agent that was only cut off arrive once and in order."""
+    ann = Agent("ann")
+    with Relay(far) as relay:
+        async with (
+            Federation(echoing("bob"), hub=relay.url),
+            Federation(ann, hub=near),
+            ann.conversation() as conversation,
+        ):
+            relay.cut()
+            for number in (1, 2, 3):
+                await conversation.send("inform", number, to="bob")
+            await ann._joined.connection.flush()
+            relay.mend()
+            await conversation.send("inform", 4, to="bob")
+            assert [(await conversation.receive(30)).content for _ in range(4)] == [1, 2, 3, 4]
+
+
+async def m3(near, far, start_far):
+    """A process that listens on no port bids, wins and works. It knows nothing of NATS or the other hub."""
+    await start_far(HERMIT, "hermit")
+    async with Federation(bidder("local"), hub=near) as federation:
+        report = await federation.run("job")
+    assert report.self_reported == ("hermit",) and isinstance(report.result, int)
+    if sys.platform == "linux":
+        assert set(tcp_sockets_of(report.result)) == {("connected", int(far.rsplit(":")[-1]))}
+
+
+async def m4(near, far, start_far):
+    """Only live agents match a search."""
+    agents = [bidder(f"agent-{n}", skill="other" if n % 2 else "job") for n in range(19)]
+    living = {f"agent-{n}" for n in range(0, 19, 2)}
+
+    async def matching(*skill, **tag):
+        return {card.name for card in await agents[0].find(*skill, **tag)}
+
+    async with Federation(*agents[10:], hub=far), Federation(*agents[:10], hub=near):
+        mortal = await start_far(MORTAL.format(lease=600), "mortal")
+        assert (await matching("job"), await matching(tag="even")) == (living | {"mortal"}, {"mortal"})
+        mortal.kill()
+        await run_sync(eventually, lambda: "mortal" not in names_on(near))
+        assert (await matching("job"), await matching(tag="even")) == (living, set())
+
+
+async def m5(near, far, start_far):
+    """A brain's illegal act is refused with the legal ones, and counted."""
+
+    def decide(prompt):
+        last = prompt.results[-1] if prompt.results else None
+        if last and last.text.startswith("inform"):
+            return last.text
+        act = last.text.partition("you may send: ")[2] if last and last.error else "accept-proposal"
+        return ToolCall(name="say", arguments={"act": act})
+
+    async def negotiate(task):
+        async with task.agent.conversation("fipa-contract-net") as conversation:
+
+            async def say(act: str) -> str:
+                await conversation.send(act, {"skill": "job"}, to="baker")
+                if (reply := await conversation.receive()).performative == "not-understood":
+                    raise ToolError(reply.content["reason"])
+                return reply.performative
+
+            outcome = await Loop(FunctionBrain(decide), [say]).run("Hire the baker.")
+        return [(result.call.arguments["act"], result.error) for result in outcome.results]
+
+    buyer = bidder("buyer", negotiate, skill="negotiate")
+    async with Federation(bidder("baker"), hub=far), Federation(buyer, hub=near) as federation:
+        report = await federation.run("negotiate")
+    assert report.result == [["accept-proposal", True], ["cfp", False], ["accept-proposal", False]]
+    assert report.violations == {"buyer": 1}
+
+
+async def m6(near, far, start_far):
+    """A requester that drops finds its result, and the work ran once."""
+    runs, trace = [], Trace()
+
+    async def long_task(task):
+        runs.append(task.id)
+        relay.cut()
+        return "baked"
+
+    async def mend_once_it_has_ended():
+        await until(lambda: trace.of("task_ended"))
+        relay.mend()
+
+    with Relay(near) as relay:
+        async with (
+            Federation(bidder("baker", long_task), hub=far, on_event=trace.append),
+            Federation(hub=relay.url) as requester,
+            anyio.create_task_group() as tasks,
+        ):
+            tasks.start_soon(mend_once_it_has_ended)
+            assert await requester.ask("job") == "baked"
+    assert (len(runs), relay.connections) == (1, 2)
+
+
+async def m7(near, far, start_far):
+    """Twenty interleaved conversations share one socket."""
+    ann, bob, waiting, heard = Agent("ann"), Agent("bob"), [], {}
+
+    @bob.on("query-ref")
+    async def answer_last_first(conversation, query):
+        waiting.append(query.content)
+        await until(lambda: len(waiting) + len(heard) >= 20 and waiting[-1] == query.content)
+        await conversation.reply(query, "inform", f"answer {waiting.pop()}")
+
+    async def ask(number):
+        async with ann.conversation() as conversation:
+            await conversation.send("query-ref", number, to="bob")
+            heard[number] = (await conversation.receive()).content
+
+    async with Federation(bob, hub=far), Federation(ann, hub=near), anyio.create_task_group() as tasks:
+        for number in range(20):
+            tasks.start_soon(ask, number)
+    assert heard == {number: f"answer {number}" for number in range(20)}
+
+
+async def m8(near, far, start_far):
+    """The task of a killed winner goes to the next bid, and the first award no longer stands."""
+    trace, mortal = Trace(), await start_far(MORTAL.format(lease=0.1), "mortal")
+
+    def awards():
+        return [sent for sent in trace.of("message") if sent["performative"] == "accept-proposal"]
+
+    async def kill_once_it_has_won():
+        await until(awards)
+        await federation._asker._joined.connection.flush()
+        mortal.kill()
+
+    async with (
+        Federation(bidder("second"), hub=far),
+        Federation(hub=near, on_event=trace.append) as federation,
+    ):
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(kill_once_it_has_won)
+            assert await federation.ask("job") == "second"
+        first, second = awards()
+        assert (first["receivers"], second["receivers"]) == (["mortal"], ["second"])
+        with Wire(far) as revived:
+            revived.join("mortal")
+            revived.send("inform", first["sender"], {"result": 0}, conversation_id=first["conversation_id"])
+            refusal = revived.receive()
+    assert (refusal["performative"], refusal["content"]["code"]) == ("failure", "superseded")
+
+
+@pytest.mark.parametrize(
+    "scenarios", [(m1, m2_stopped, m3), (m2_cut_off, m4, m5, m6, m7, m8)], ids=["m1-m3", "m2-m8"]
+)
+async def test_the_messaging_scenarios_pass_across_hubs(near, far, start_far, scenarios):
+    """They share hubs, which are slow to start."""
+    for scenario in scenarios:
+        await scenario(near, far, start_far)
+        await run_sync(eventually, lambda: names_on(near) | names_on(far) <= {"hermit"})
+
+
+async def test_every_hub_has_the_same_whole_trace_and_the_initiators_hub_is_the_judge(start_hubs):
+    hubs = start_hubs(3)
+
+    async def hand_on(task):
+        return await task.delegate("job")
+
+    async with (
+        Federation(bidder("baker"), hub=hubs[2].url),
+        Federation(bidder("lead", hand_on, skill="plan"), hub=hubs[1].url),
+        Federation(hub=hubs[0].url) as federation,
+    ):
+        report = await federation.run("plan")
+    assert report.result == "baker"
+
+    def trace_on(hub):
+        text = bidhall("trace", report.run, "--format", "jsonl", env={"BIDHALL_HOME": hub.home}).stdout
+        return "run_ended" in text and [json.loads(line) for line in text.splitlines()]
+
+    first, *others = [eventually(lambda hub=hub: trace_on(hub)) for hub in hubs]
+    assert others == [first, first]
+    assert [event["agent"] for event in first if event["kind"] == "task_started"] == ["lead", "baker"]
+    judged = [(e["performative"], int(e["hub"].split("-")[0])) for e in first if e["kind"] == "message"]
+    outer, inner = (
+        [(act, hub.port) for act in ("cfp", "propose", "accept-proposal", "inform")] for hub in hubs[:2]
+    )
+    assert judged == [*outer[:3], *inner, outer[3]]

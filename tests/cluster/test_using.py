@@ -1,0 +1,119 @@
+"""Starting hubs on NATS, and what they share."""
+
+import csv
+import json
+import signal
+import sys
+from pathlib import Path
+
+import anyio
+import nats as nats_client
+import pytest
+
+from bidhall import Federation, HubError
+from tests.agents.cast import bidder, both_backends
+from tests.faults.traffic import posix_only
+from tests.processes import bidhall, eventually, get
+from tests.wire import Wire, hello, send
+
+NOBODY = "http://127.0.0.1:1"
+
+
+def stored(nats, bucket):
+    async def read():
+        async with await nats_client.connect(nats.url) as client:
+            store = await client.jetstream().key_value(bucket)
+            keys = await store.keys() if (await store.status()).values else []
+            return [json.loads((await store.get(key)).value) for key in keys]
+
+    return anyio.run(read)
+
+
+def test_a_hub_says_why_it_cannot_use_nats(cli, idle_nats, monkeypatch):
+    def refusal(url=idle_nats.url):
+        ran = cli("hub", "--port", 0, "--nats", url)
+        assert ran.out == "" and len(ran.err.splitlines()) == 1
+        return ran.status, ran.err
+
+    status, error = refusal(idle_nats.url.replace("//", "//ann:secret@"))
+    assert status == 1 and "cannot reach NATS" in error and "secret" not in error
+    for url in ("", "http://127.0.0.1:4222", "nats://127.0.0.1:port"):
+        status, error = refusal(url)
+        assert status == 2 and "nats://HOST:PORT" in error
+    idle_nats.start(jetstream=False)
+    assert "start NATS with `nats-server -js`" in refusal()[1]
+    monkeypatch.delitem(sys.modules, "bidhall.registry.cluster.joining")
+    monkeypatch.setitem(sys.modules, "nats.js.errors", None)
+    assert refusal() == (2, 'bidhall: --nats needs an extra; run: pip install "bidhall[nats]"\n')
+
+
+def test_the_directory_is_in_the_store_and_a_frame_of_any_size_crosses(start_hubs, nats):
+    near, far = start_hubs(2)
+    with Wire(near.url) as ann, Wire(far.url) as bob:
+        ann.join("ann")
+        bob.join("bob", skills=["job"])
+        names = eventually(lambda: len(found := stored(nats, "bidhall-directory")) == 2 and found)
+        assert {entry["cards"][0]["name"] for entry in names} == {"ann", "bob"}
+        with Wire(near.url) as impostor:
+            impostor.put(hello("bob"))
+            assert impostor.get("error")["code"] == "name_taken"
+
+        largest = "é" * (2**19 - 100)
+        ann.put(json.dumps(send("inform", "bob", largest), ensure_ascii=False))
+        assert bob.receive()["content"] == largest
+    eventually(lambda: not stored(nats, "bidhall-directory"))
+
+
+@both_backends
+async def test_of_several_hubs_the_first_that_answers_is_used(hub):
+    async with Federation(bidder("baker"), hub=f"{NOBODY}, {hub.url}") as federation:
+        assert await federation.ask("job") == "baker"
+        assert "baker" in (await anyio.to_thread.run_sync(bidhall, "agents", "--hub", federation.url)).stdout
+    with pytest.raises(HubError, match="cannot reach the hub"):
+        async with Federation(hub=f"{NOBODY},{NOBODY}"):
+            pass
+
+
+@posix_only
+def test_hubs_in_one_home_keep_one_journal_and_one_that_is_stopped_says_so_at_once(
+    start_hubs, cli, home, nats
+):
+    first, second = start_hubs(2, home=str(home))
+    with Wire(first.url) as ann, Wire(second.url) as bob:
+        ann.join("ann")
+        bob.join("bob")
+        ann.send("inform", "bob", "once")
+        bob.receive()
+    eventually(lambda: "once" in cli("trace").out)
+    first.send_signal(signal.SIGTERM)
+    assert first.wait(20) == 0
+    assert len(stored(nats, "bidhall-hubs")) == 1
+    assert cli("trace").out.count("once") == 1
+    assert len(list((home / "journals").glob("*.db"))) == 1
+
+
+def test_a_class_has_one_roster_and_one_operator_on_all_its_hubs(start_hubs, nats, tmp_path, cli):
+    (tmp_path / "class.csv").write_text("name\nAda\nBob\n")
+    [near] = start_hubs(1, "--roster", "class.csv")
+    with (Path(near.home) / "handout-1.csv").open(encoding="utf-8-sig") as rows:
+        tokens = {row["student"]: row["token"] for row in csv.DictReader(rows)}
+    [far] = start_hubs(1, "--roster", "class.csv")
+    assert not list(Path(far.home).glob("handout*"))
+    operator = json.loads((Path(near.home) / "hub.json").read_text())["operator_token"]
+    assert len(get(f"{far.url}/roster", Authorization=f"Bearer {operator}")) == 2
+
+    open_hub = cli("hub", "--port", 0, "--nats", nats.url)
+    assert open_hub.status == 2 and "a different --roster" in open_hub.err
+
+    with Wire(near.url) as ada, Wire(far.url) as bob:
+        ada.join("asker", token=tokens["ada"])
+        bob.join("worker", token=tokens["bob"])
+        ada.put({"type": "publish", "kind": "run_started", "run": "adas"})
+        ada.send("request", "bob/worker", protocol="fipa-request")
+        assert bob.receive()["sender"] == "ada/asker"
+        bob.put({"type": "publish", "kind": "run_ended", "run": "adas"})
+        assert bob.get("error")["code"] == "forbidden"
+
+        assert cli("roster", "--revoke", "bob").status == 0
+        assert bob.get("error")["code"] == "unauthorized"
+        assert ada.receive()["content"]["code"] == "agent_gone"
