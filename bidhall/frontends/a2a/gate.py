@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
@@ -16,6 +17,7 @@ from bidhall.frontends.a2a.link import DurableLink
 from bidhall.protocols.errors import InputError
 from bidhall.registry.access import Access
 from bidhall.registry.callers import bearer
+from bidhall.registry.cluster.journal import JournalCopy
 from bidhall.registry.server import HubServer
 from bidhall.storage import home
 
@@ -39,10 +41,18 @@ def owner_of(token: str | None, access: Access) -> str:
     return hashlib.sha256(token.encode()).hexdigest() if token and access.needs_token else ""
 
 
+def _tasks_file(server: HubServer) -> Path:
+    """Tasks belong with the journal that has their conversations, but joined hubs may share one journal."""
+    journal = server.board.journal
+    return (
+        home() / "a2a" / (f"port-{server.port}.db" if isinstance(journal, JournalCopy) else journal.path.name)
+    )
+
+
 class Gate:
     def __init__(self, server: HubServer) -> None:
         self._server = server
-        self._path = home() / "a2a" / f"port-{server.port}.db"
+        self._path = _tasks_file(server)
         self._routes: Routes | None = None
         self._loading = asyncio.Lock()
         self._requests = 0
