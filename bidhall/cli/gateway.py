@@ -104,6 +104,7 @@ def _checked_models(server: "HubServer", arguments: Namespace) -> "Models":
 def quota(arguments: Namespace) -> bool:
     from bidhall.classroom.gateway.ledger import Ledger, ledger_file
     from bidhall.cli.terminal import say, say_json, table
+    from bidhall.federation.enrolment import named
     from bidhall.registry.roster import Roster
 
     if not ledger_file().exists():
@@ -112,11 +113,8 @@ def quota(arguments: Namespace) -> bool:
             "start one with `bidhall hub --roster FILE --model SPEC`, or set BIDHALL_HOME to the hub's"
         )
     with closing(Roster()) as roster:
-        students = [entry.student for entry in roster.entries()]
-    if (student := arguments.student) is not None:
-        if (student := student.casefold()) not in students:
-            raise InputError(f"the class has no student {arguments.student!r}; `bidhall roster` lists them")
-        students = [student]
+        student = None if arguments.student is None else named(roster, [arguments.student])[0].student
+        students = [student] if student else [entry.student for entry in roster.entries()]
     with closing(Ledger()) as ledger:
         ledger.set_quota(student, arguments.tokens, arguments.dollars)
         if arguments.reset:

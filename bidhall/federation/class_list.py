@@ -30,7 +30,7 @@ _NOT_STUDENTS = re.compile(
     r"|student, test|test student|sep=.?|# .*|```.*",
     re.IGNORECASE,
 )
-_EMAIL = re.compile(r"[^\s@<>,;]+@[^\s@<>,;]+")
+_EMAIL = re.compile(r"(?<![^\s@<>,;])[^\s@<>,;]+@[^\s@<>,;]+")
 
 
 class Student(NamedTuple):
@@ -41,7 +41,9 @@ class Student(NamedTuple):
 
 def read_class_list(path: Path) -> list[Student]:
     """Each student once, in the file's order. Equal names with no e-mail or id are different students."""
-    text = read_text(path)
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise InputError(f"{path} is a workbook; save or export the sheet as CSV, and name that file")
+    text = _one_recipient_a_line(read_text(path))
     found = _under_headings(path, text)
     if found is None:
         found = _bare(path, text)
@@ -64,6 +66,12 @@ def read_class_list(path: Path) -> list[Student]:
 def plain(text: str) -> str:
     """In lower case and without accents."""
     return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+
+
+def _one_recipient_a_line(text: str) -> str:
+    """A mail's recipients are copied as one line: Ada <ada@example.edu>; Ben <ben@example.edu>."""
+    lines = re.sub(r"(?<=>)[,;] *(?=[^<>\n]*<[^<>\s]+@)", "\n", text)
+    return re.sub(r'(?m)^"([^"\n]*)" (<[^<>\s]+>);?$', r'"\1 \2"', lines)  # A quoted name joins its cell.
 
 
 def _under_headings(path: Path, text: str) -> dict[int, Student] | None:
@@ -120,7 +128,7 @@ def _bare(path: Path, text: str) -> dict[int, Student]:
         emails = [cell for cell in cells if _EMAIL.fullmatch(cell)]
         words = [_tidy(cell) for cell in cells if cell and cell not in emails]
         is_family_first = len(words) == 2 and re.search(r"\D, \D", lines[line - 1])
-        if len(emails) > 1 or (len(words) > 1 and not is_family_first):
+        if len(set(_EMAIL.findall(" ".join(cells).lower()))) > 1 or (len(words) > 1 and not is_family_first):
             raise InputError(
                 f"{path}, line {line}: cannot tell which cell is the name; add a first row of headings, "
                 "such as Name (or First name and Last name), Email and ID"

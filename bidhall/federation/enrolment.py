@@ -17,7 +17,7 @@ from bidhall.federation.handout import write_handout
 from bidhall.protocols.errors import InputError
 from bidhall.protocols.messages import HUB
 from bidhall.protocols.namespaces import INSTRUCTOR
-from bidhall.registry.roster import Entry, Roster, hashed
+from bidhall.registry.roster import TOKEN_PREFIX, Entry, Roster, hashed
 
 HANDLE_LENGTH = 24
 
@@ -53,7 +53,7 @@ class Change:
         return entry
 
     def issue(self, entry: Entry) -> None:
-        token = f"bh_{secrets.token_hex(20)}"  # Letters first, so that it is no formula, number or flag.
+        token = TOKEN_PREFIX + secrets.token_hex(20)
         self.tokens[self.update(entry, token_hash=hashed(token), revoked=False)] = token
 
 
@@ -77,14 +77,14 @@ def enrol(roster: Roster, students: Sequence[Student]) -> Change:
 
 def revoke(roster: Roster, who: Sequence[str]) -> Change:
     with _changing(roster) as change:
-        for entry in _named(roster, who):
+        for entry in named(roster, who):
             change.update(entry, revoked=True)
     return change
 
 
 def renew(roster: Roster, who: Sequence[str]) -> Change:
     with _changing(roster) as change:
-        for entry in _named(roster, who):
+        for entry in named(roster, who):
             if not entry.listed:
                 raise InputError(f"{entry.student} is no longer on the class list; put the row back first")
             change.issue(entry)
@@ -163,13 +163,15 @@ def _handle(student: Student, taken: Collection[str]) -> str:
     return next(handle for handle in itertools.chain([stem], numbered) if handle and handle not in taken)
 
 
-def _named(roster: Roster, who: Sequence[str]) -> list[Entry]:
+def named(roster: Roster, who: Sequence[str]) -> list[Entry]:
     """By handle or by e-mail address."""
     entries = roster.entries()
     known = {name: entry for entry in entries for name in (entry.email, entry.student) if name}
     for name in who:
         if name.lower() not in known:
-            close = get_close_matches(name.lower(), [entry.student for entry in entries], 1)
-            hint = f"did you mean {close[0]}?" if close else "`bidhall roster` lists them"
+            handles = [entry.student for entry in entries]
+            close = [handle for handle in handles if plain(name) in handle.split("-")][:5]
+            close = close or get_close_matches(name.lower(), handles, 1)
+            hint = f"did you mean {' or '.join(close)}?" if close else "`bidhall roster` lists them"
             raise InputError(f"no student is called {name!r}; {hint}")
     return list(dict.fromkeys(known[name.lower()] for name in who))

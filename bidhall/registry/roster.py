@@ -40,9 +40,23 @@ class Entry(BaseModel):
         return {"student": self.student, "name": self.name, "revoked": not self.is_active}
 
 
+def why_refused(token: str | None) -> str:
+    """It does not tell a revoked token from one that never was."""
+    if not token:
+        return "this hub needs your own token for the class; set BIDHALL_TOKEN"
+    return (
+        "this token is mistyped, revoked or replaced; "
+        "check BIDHALL_TOKEN for stray quotes, or ask your instructor for a new one"
+    )
+
+
 def hashed(token: str) -> str:
     """A token is long and random, so it needs neither salt nor a slow hash."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+TOKEN_PREFIX = "bh_"
+"""It marks a token as a student's. With letters first, a token is no formula, number or flag."""
 
 
 def roster_file() -> Path:

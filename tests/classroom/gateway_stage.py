@@ -82,7 +82,9 @@ class Classroom:
         self.hubs = []
         self._http = http
         self._enrolled = 0
-        (folder / "class.csv").write_text("name\n" + "".join(f"Student {n}\n" for n in range(100)))
+        (folder / "class.csv").write_text(
+            "name,email\n" + "".join(f"Student {n},student-{n}@example.edu\n" for n in range(100))
+        )
 
     def start(self, *flags, port=0):
         env = {

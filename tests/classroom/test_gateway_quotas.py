@@ -1,16 +1,19 @@
 """The gateway's flags, and its ledger across hubs, kills and changes of quota."""
 
+import asyncio
 import json
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import openai
 import pytest
 
-from bidhall.classroom.gateway import bounds
+from bidhall.classroom.gateway import bounds, reader
 from bidhall.classroom.gateway.accounts import Cost
 from bidhall.classroom.gateway.ledger import Ledger, ledger_file
 from bidhall.classroom.gateway.refusals import Refusal
@@ -66,7 +69,7 @@ def test_quotas_change_under_a_running_hub(room, quota):
     ada.ask("openai", "local")
     with pytest.raises(openai.RateLimitError, match=r"could cost \$0.0100, and you have \$0.0000 left"):
         ada.ask("openai", "local")
-    quota(ada.handle.upper(), "--dollars", "0.02")
+    quota(f"{ada.handle.upper()}@example.edu", "--dollars", "0.02")
     ada.ask("openai", "local")
     quota("--reset", "--tokens", "5000")
     assert [(s.usage["dollars"], s.usage["dollars_left"], s.usage["tokens_left"]) for s in (ada, bo)] == [
@@ -75,7 +78,7 @@ def test_quotas_change_under_a_running_hub(room, quota):
     ]
     assert json.loads(quota(ada.handle, "--json")) == {"students": {ada.handle: ada.usage}}
     assert quota(bo.handle).split()[-7:] == [bo.handle, "0", "0", "0", "$0.0000", "5,000", "$0.0100"]
-    with pytest.raises(InputError, match="no student 'nobody'"):
+    with pytest.raises(InputError, match="no student is called 'nobody'"):
         quota("nobody", "--reset")
 
     with closing(sqlite3.connect(ledger_file())) as other, ThreadPoolExecutor() as pool:
@@ -89,6 +92,35 @@ def test_quotas_change_under_a_running_hub(room, quota):
     with pytest.raises(openai.APIStatusError, match="cannot reach the provider"):
         ada.ask("openai", PRICED)
     assert ada.usage["tokens_left"] == 5000
+
+
+async def test_a_student_whose_requests_are_slow_to_check_waits_and_nobody_else_does(monkeypatch):
+    """The clocks are made up, and checking a request takes one second of them."""
+    clock, waits = SimpleNamespace(now=0), []
+
+    def check(data, api, models):
+        clock.now += 1
+        if data == b"malformed":
+            raise Refusal(400, "malformed")
+
+    async def wait(seconds):
+        waits.append(seconds)
+        clock.now += seconds
+
+    def caller(student, data=b"{}"):
+        return SimpleNamespace(student=lambda: student, body=AsyncMock(return_value=data))
+
+    reading = reader.Reader(models=None)
+    monkeypatch.setattr(reader, "read_order", check)
+    monkeypatch.setattr(
+        reader, "time", SimpleNamespace(monotonic=lambda: clock.now, thread_time=lambda: clock.now)
+    )
+    monkeypatch.setattr(reader, "asyncio", SimpleNamespace(sleep=wait, wrap_future=asyncio.wrap_future))
+    with pytest.raises(Refusal):
+        await reading.read(caller("ada", b"malformed"), None)
+    await reading.read(caller("bo"), None)
+    await asyncio.gather(*(reading.read(caller("ada"), None) for _ in range(3)))
+    assert waits == [0, 0, 19, 20, 20]
 
 
 def test_racing_ledgers_never_promise_more_than_the_quota():

@@ -17,6 +17,8 @@ EXPORTS = {
     "bare, family name first": "Lovelace, Ada\nMüller, José\n",
     "one column": "Name\nLovelace, Ada\nMüller, José\n",
     "pasted from a mail": "Ada Lovelace <al@example.edu>\nJosé Müller <jm@example.edu>\n",
+    "a mail's recipients": '"Lovelace, Ada" <al@example.edu>; José Müller <jm@example.edu>;\n',
+    "a mail's recipients, with commas": "Ada Lovelace <al@example.edu>, José Müller <jm@example.edu>\n",
     "moodle": '"First name","Last name","ID number","Email address",Groups\n'
     "Ada,Lovelace,4711,al@example.edu,A\nAda,Lovelace,4711,al@example.edu,B\nJosé,Müller,,jm@example.edu,\n",
     "canvas": "Student,ID,SIS User ID,SIS Login ID,Section,Lab 1 (77)\n,,,,,Manual Posting\n"
@@ -70,11 +72,22 @@ def test_handles_are_plain_and_distinct(enrol):
         ("Name,Email\nLovelace, Ada,a@x.edu\n", "line 2: 3 cells"),
         ("Ada,Lovelace,17,B\n", "add a first row of headings"),
         ("Ada Lovelace,absent\n", "add a first row of headings"),
+        ("al@x.edu jm@x.edu\n", "add a first row of headings"),
     ],
 )
 def test_a_doubtful_list_is_refused_and_issues_nothing(enrol, home, text, complaint):
     ran = enrol(text)
     assert (ran.status, complaint in ran.err, list(home.glob("handout*"))) == (2, True, [])
+
+
+def test_a_workbook_is_to_be_saved_as_csv(cli, tmp_path):
+    (tmp_path / "class.XLSX").write_bytes(b"PK\3\4\0\0")
+    assert "export the sheet as CSV" in cli("roster", "--enrol", "class.XLSX").err
+
+
+def test_a_given_name_alone_is_answered_with_the_handles_that_have_it(enrol, cli):
+    enrol("Ada Lovelace\nAda Madeup\nAdam Invented\n")
+    assert "did you mean ada-lovelace or ada-madeup?" in cli("roster", "--revoke", "Ada").err
 
 
 def test_tokens_are_written_once_for_the_owner_alone_and_stored_hashed(enrol, home):
