@@ -33,11 +33,13 @@ def static(name: str) -> Response:
     return Response(_read(name), media_type=_TYPES[Path(name).suffix], headers={"Cache-Control": "no-cache"})
 
 
-def standalone(run: str, events: Sequence[Event]) -> str:
+def standalone(run: str, events: Sequence[Event], viewer: str | None = None) -> str:
+    """`viewer` is the student whose part of the run these events are."""
     page, style = _read("index.html"), _read("console.css")
     script = "\n".join(_read(name) for name in re.findall(r'<script src="static/(.+?)"', page))
     fipa = {event.seq: write_message(from_event(event.data)) for event in events if event.kind == "message"}
-    saved = {"run": run, "events": [event.model_dump(mode="json") for event in events], "fipa": fipa}
+    dumped = [event.model_dump(mode="json") for event in events]
+    saved = {"run": run, "events": dumped, "fipa": fipa, "viewer": viewer}
     data = json.dumps(saved, separators=(",", ":")).replace(
         "<", "\\u003c"
     )  # Or an agent could close the element.

@@ -10,6 +10,7 @@ from fastapi import HTTPException, Request
 from bidhall.protocols import limits
 from bidhall.registry.access import Access
 from bidhall.registry.allowance import REFUSAL_SECONDS, Bucket
+from bidhall.registry.roster import why_refused
 
 
 def bearer(request: Request) -> str | None:
@@ -40,7 +41,8 @@ class Callers:
     async def member(self, request: Request) -> str | None:
         """Anyone who may join."""
         if not self._access.admits(token := bearer(request)):
-            raise HTTPException(401, "this hub needs a valid token; set BIDHALL_TOKEN")
+            plainly = "this hub needs a valid token; set BIDHALL_TOKEN"
+            raise HTTPException(401, why_refused(token) if self._access.roster else plainly)
         student = self._access.student_of(token)
         if student is None and self._access.roster and not self._access.is_operator(token):
             raise HTTPException(401, "this token has just been revoked")

@@ -15,6 +15,7 @@ from bidhall.registry.allowance import REFUSAL, Allowance, StudentLimits, cost_o
 from bidhall.registry.directory import Directory, Session
 from bidhall.registry.effects import Recorder
 from bidhall.registry.naming import own_name, qualify
+from bidhall.registry.roster import why_refused
 from bidhall.registry.run_owners import RunOwners
 
 Counted = frames.Send | frames.Publish | frames.Search | frames.Ask
@@ -48,7 +49,7 @@ class ClassRules:
         """The hello with its names in full, and with no session but the owner's. Nothing is changed."""
         owner = self.owner_of_token(hello.token)
         if owner is None:
-            raise FrameError("unauthorized", "this hub needs your own token for the class; set BIDHALL_TOKEN")
+            raise FrameError("unauthorized", why_refused(hello.token))
         if owner != INSTRUCTOR and self.allowances[owner].hellos.level(now) < 0:
             reason = f"{owner} may connect {limits.STUDENT_HELLOS} times a second; wait, and try again"
             raise FrameError("rate_limited", reason, retry_after=1)

@@ -9,6 +9,7 @@ from bidhall.protocols.namespaces import INSTRUCTOR, owner_of
 from bidhall.registry.lookup import Lookup
 
 PAGE = 1000
+_OF_A_ROUND = ("skill", "input", "status", "stop_reason")
 
 # It lets through all that `as_seen_by` does, and spares Python nearly all the rest.
 _PERHAPS = """seq > ?2 AND seq <= ?3 AND (
@@ -52,9 +53,16 @@ class Sight:
         return page
 
     def milestones(self, student: str) -> list[Event]:
-        """The starts and ends of the student's own runs."""
+        """The starts and ends of the student's own runs, and the bare facts of the instructor's rounds."""
         with Lookup(self._journal) as journal:
-            return list(journal.milestones_by(student))
+            own, instructors = list(journal.milestones_by(student)), list(journal.milestones_by(INSTRUCTOR))
+        rounds = {event.run for event in instructors if event.data.get("is_round")}
+        shown = [
+            event.model_copy(update={"data": {name: event.data.get(name) for name in _OF_A_ROUND}})
+            for event in instructors
+            if event.run in rounds
+        ]
+        return sorted(own + shown, key=lambda event: event.seq)
 
 
 def _seen(student: str, events: Iterator[Event]) -> Iterator[Event]:

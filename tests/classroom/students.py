@@ -6,11 +6,16 @@ import json
 import re
 import threading
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
 
+from bidhall.console.routes import Console
+from bidhall.federation import class_list
+from bidhall.federation.enrolment import enrol
+from bidhall.federation.standing import open_hub
+from bidhall.registry.roster import Roster
 from tests.wire import hello, send
 
 
@@ -25,6 +30,22 @@ def start_class(spawn, folder, names, *flags, env=None):
     hub.tokens = {row["student"]: row["token"] for row in read_csv(folder / handout)}
     hub.token = json.loads((folder / "home/hub.json").read_text())["operator_token"]
     return hub
+
+
+@contextmanager
+def class_in_this_process(names):
+    """As `start_class`, but served from a thread, which spares the second that a process takes to start."""
+    with closing(Roster()) as roster:
+        tokens = enrol(roster, [class_list.Student(name) for name in names]).tokens
+        hub = open_hub("127.0.0.1", 0, roster=roster)
+        Console(hub)
+        hub.token = hub.access.operator_token
+        hub.tokens = {entry.student: token for entry, token in tokens.items()}
+        hub.start()
+        try:
+            yield hub
+        finally:
+            hub.stop()
 
 
 def read_csv(path):

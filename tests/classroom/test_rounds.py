@@ -16,9 +16,11 @@ from tests.classroom.students import (
     Crasher,
     Mute,
     Quitter,
+    RuleBreaker,
     Staller,
     Student,
     attending,
+    class_in_this_process,
     read_csv,
     start_class,
     write_sums,
@@ -32,9 +34,10 @@ posix = pytest.mark.skipif(os.name == "nt", reason="it sends signals")
 
 
 @pytest.fixture
-def hub(spawn, tmp_path):
+def hub(tmp_path):
     write_sums(tmp_path / "sums.csv", 8)
-    return start_class(spawn, tmp_path, NAMES)
+    with class_in_this_process(NAMES) as hub:
+        yield hub
 
 
 def round_on(hub, *flags):
@@ -122,6 +125,34 @@ def test_a_silent_agent_is_soon_not_waited_for_and_no_call_can_be_blocked(hub, c
         if event["kind"] == "scored" or event["data"].get("state") == "expired"
     ]
     assert steps[:7] == ["deadline", "scored"] * 3 + ["scored"]
+
+
+class Meddler(Student):
+    """Before it bids, it calls Ben's agent in the round's run, and waits for the answer."""
+
+    async def on_call(self, message):
+        call = {"protocol": "fipa-contract-net", "conversation_id": "mine", "run": message["run"]}
+        await self.socket.send(json.dumps(send("cfp", "ben/solver", message["content"], **call)))
+        while json.loads(await self.socket.recv()).get("message", {}).get("performative") != "propose":
+            pass
+        await self.socket.send(json.dumps(send("agree", "ben/solver", {}, **call)))
+        await super().on_call(message)
+
+
+def test_a_classmates_call_adds_nothing_to_a_students_violations_or_spending(hub, cli):
+    usage = {"usage": {"tokens": 12}, "own_usage": {"tokens": 5}}
+    with attending(
+        hub, [Meddler("ada", bid={"price": 1}), ben := RuleBreaker("ben", bid={"price": 50} | usage)]
+    ):
+        rows = by_student(cli(*round_on(hub, "--limit", 1, "--json")).json)
+    assert ben.did["violations"] == ben.did["bids"] == 2
+    assert (rows["ben"]["violations"], rows["ben"]["tokens"], rows["ada"]["violations"]) == (1, 12, 1)
+
+
+def test_a_task_that_nobody_wins_is_reported_with_the_reason(hub, cli):
+    with attending(hub, [Student("ada", bid={"price": 0.12})]):
+        ran = cli(*round_on(hub, "--limit", 1))
+    assert "task 1: no award; 1 bad bid(s), such as ada/solver's: the price must be from 1 to 100" in ran.err
 
 
 class OneAtATime(Student):
@@ -238,8 +269,10 @@ def test_a_mistake_gets_one_line_and_changes_nothing(hub, cli, tmp_path, monkeyp
     assert (tmp_path / "old.csv").read_text() == "last week's"
 
 
-def test_the_token_in_hub_json_goes_to_no_other_server(hub, cli):
-    seen = []
+def test_the_token_in_hub_json_goes_to_no_other_server(cli, tmp_path):
+    write_sums(tmp_path / "sums.csv", 1)
+    with class_in_this_process(NAMES) as hub:
+        seen = []
 
     class Stranger(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -248,8 +281,6 @@ def test_the_token_in_hub_json_goes_to_no_other_server(hub, cli):
             self.end_headers()
             self.wfile.write(b"{}")
 
-    hub.kill()
-    hub.wait()
     with HTTPServer(("127.0.0.1", int(hub.url.rpartition(":")[2])), Stranger) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         ran = cli(*round_on(hub))

@@ -19,18 +19,23 @@ from tests.classroom.students import (
 from tests.processes import bidhall
 from tests.wire import send
 
-STUDENTS, TASKS = 200, 16
+STUDENTS, TASKS, JOBS = 200, 16, 8
 FLOOD, FLOOD_SECONDS = 100_000, 30
 COUNTED = ("bids", "awards", "correct", "wrong", "failed", "overdue", "violations", "tokens")
 
 
 class Flooder(Student):
-    """From the first call on, it sends the instructor's agent messages as fast as its socket takes them."""
+    """It refuses the first calls, and then sends the instructor's agent messages as fast as its socket takes them.
+
+    So the wait for its next bids and the wait for the staller pass together.
+    """
 
     sent = 0
 
     async def on_call(self, message):
-        if not hasattr(self, "flooding"):
+        if len(self.heard) <= JOBS:
+            await self.reply(message, "refuse", {"code": "declined"})
+        if len(self.heard) == JOBS:
             self.flooding = asyncio.create_task(self.flood(message["sender"]))
 
     async def flood(self, victim):
@@ -76,6 +81,7 @@ def test_two_hundred_students_finish_a_round(spawn, tmp_path):
     with attending(hub, students):
         joined = time.monotonic()
         flags = ["--out", "results.csv", "--bid-seconds", 5, "--work-seconds", 3, "--seed", 1, "--json"]
+        flags += ["--jobs", JOBS]
         ran = bidhall("round", "sums.csv", "--skill", "sums", "--hub", hub.url, *flags, cwd=tmp_path)
         ended = time.monotonic()
     assert ran.returncode == 0, ran.stderr

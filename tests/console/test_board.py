@@ -3,9 +3,10 @@
 import asyncio
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.classroom.students import RuleBreaker, Student, attending, start_class, write_sums
+from tests.classroom.students import RuleBreaker, Student, attending, class_in_this_process, write_sums
 from tests.wire import Wire
 
 SEALED = "a sealed note"
@@ -19,8 +20,13 @@ class Waiting(Student):
         await super().on_award(message)
 
 
-def test_the_board_is_live_for_the_instructor_and_for_a_student(spawn, cli, tmp_path, page):
-    hub = start_class(spawn, tmp_path, ["Ada", "Ben", "Cy", "Dee"])
+@pytest.fixture
+def hub():
+    with class_in_this_process(["Ada", "Ben", "Cy", "Dee"]) as hub:
+        yield hub
+
+
+def test_the_board_is_live_for_the_instructor_and_for_a_student(hub, spawn, cli, tmp_path, page):
     write_sums(tmp_path / "sums.csv", 3)
     ada, ben = Waiting("ada", bid={"price": 40, "note": SEALED}), Student("ben", bid={"price": 30}, error=1)
     rows = page.locator(".board tr:has(td)")
@@ -54,6 +60,7 @@ def test_the_board_is_live_for_the_instructor_and_for_a_student(spawn, cli, tmp_
     assert page.evaluate("app.events.filter((event) => event.data.rows?.[0]?.[2] === 9999).length") == 1
     seen = page.evaluate("JSON.stringify(app.events)")
     assert SEALED not in seen and "102918" not in seen
+    expect(page.get_by_label("Run", exact=True)).to_contain_text("sums: a round of 3 task(s) · done")
     page.tab("Tenders")
     expect(page.locator(".tender").last).to_contain_text("Other students' bids are sealed.")
     for view in ("Federation", "Sequence", "Tree", "Compare", "Take part"):
@@ -66,3 +73,16 @@ def test_the_board_is_live_for_the_instructor_and_for_a_student(spawn, cli, tmp_
     page.goto((tmp_path / "run.html").as_uri())
     page.tab("Board")
     expect(rows).to_have_count(3)
+
+
+def test_a_students_saved_page_explains_a_bad_bid(hub, spawn, cli, tmp_path, page, monkeypatch):
+    write_sums(tmp_path / "sums.csv", 1)
+    with attending(hub, [Student("ada", bid={"price": 500}), Student("ben")]):
+        assert spawn("round", "sums.csv", "--skill", "sums", "--hub", hub.url).wait(60) == 0
+    monkeypatch.setenv("BIDHALL_HUB", hub.url)
+    monkeypatch.setenv("BIDHALL_TOKEN", hub.tokens["ada"])
+    (tmp_path / "run.html").write_text(cli("trace", "--format", "html").out, encoding="utf-8")
+    page.goto((tmp_path / "run.html").as_uri())
+    page.tab("Tenders")
+    expect(page.locator(".tender")).to_contain_text("ada/solver500100%bad bidthe price must be from 1 to 100")
+    expect(page.locator(".tender")).to_contain_text("Other students' bids are sealed.")

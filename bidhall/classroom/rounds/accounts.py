@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from bidhall.classroom.rounds.market import student_of
 from bidhall.protocols.budget import Usage
 from bidhall.protocols.errors import HubError
+from bidhall.protocols.namespaces import INSTRUCTOR
 from bidhall.protocols.tasks import read_spending
 from bidhall.registry.app import EVENTS_PAGE
 
@@ -21,6 +22,8 @@ class Accounts:
         self.violations: Counter[str] = Counter()
         self._get, self._run = get, run
         self._cursor = 0
+        self._openers: dict[str, str] = {}
+        """Whose agent began each conversation."""
         self._reported: dict[str, Usage] = defaultdict(Usage)
         self._before: dict[str, Any] | None = None
         with suppress(HubError):  # It has no gateway.
@@ -41,12 +44,14 @@ class Accounts:
             self._measured = self._get("/gateway/usage")["students"]
 
     def _enter(self, student: str, message: dict[str, Any]) -> None:
-        content = message["content"]
+        """Any student may call a classmate in the round's run, and that must not count against the classmate."""
+        opener = self._openers.setdefault(message["conversation_id"], student)
+        reports_usage = isinstance(content := message["content"], dict) and "usage" in content
         if message["verdict"] == "violation":
-            self.violations[student] += len(message["receivers"])
-        elif message["verdict"] != "duplicate" and isinstance(content, dict) and "usage" in content:
-            spending = read_spending(content)
-            self._reported[student] += spending.own_usage or spending.usage
+            if opener in (student, INSTRUCTOR):
+                self.violations[student] += len(message["receivers"])
+        elif message["verdict"] != "duplicate" and opener == INSTRUCTOR and reports_usage:
+            self._reported[student] += read_spending(content).usage  # It includes their subcontracts.
 
     def spending(self, student: str) -> dict[str, Any]:
         """Dollars are None if a model's price is unknown."""

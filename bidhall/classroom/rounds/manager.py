@@ -1,5 +1,6 @@
 """The instructor's agent. It puts several tasks out to tender at once, and settles each award as it ends."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,9 @@ from bidhall.protocols.errors import HubError
 from bidhall.protocols.messages import Message
 from bidhall.protocols.tables import CONTRACT_NET
 from bidhall.protocols.tasks import Bid, Call, read_result
+from bidhall.protocols.text import cut, printable
+
+log = logging.getLogger("bidhall")
 
 MOST_TRIES = 5
 """A task on which this many students have failed is given up."""
@@ -90,6 +94,8 @@ class Manager:
                 if is_over or not await self._one_comes_free(
                     set(map(student_of, tender.busy)) - tried, settled
                 ):
+                    if not tried:
+                        log.info("task %s: no award; %s", problem.id, _why_unawarded(tender))
                     task_status.started()
                     await tender.hear_stragglers()
                     return
@@ -175,3 +181,10 @@ class Manager:
         if last_word.performative == "inform":
             return "correct" if self._rules.is_correct(problem, read_result(last_word.content)) else "wrong"
         return "overdue" if is_overdue(last_word) else "failed"
+
+
+def _why_unawarded(tender: Tender) -> str:
+    if not tender.bad_bidders:
+        return "there was no bid that could win"
+    agent, fault = min(tender.bad_bidders.items())
+    return f"{len(tender.bad_bidders)} bad bid(s), such as {agent}'s: {printable(cut(fault, 200))}"

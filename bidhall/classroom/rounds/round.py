@@ -75,7 +75,7 @@ class Round:
             self._publish = work.publish
             about = f"a round of {len(self._problems)} task(s)"
             work.publish(
-                "run_started", {"skill": self._rules.skill, "input": about, "seed": self._rules.seed}
+                "run_started", {"skill": rules.skill, "input": about, "seed": rules.seed, "is_round": True}
             )
             try:
                 with work.under_way():

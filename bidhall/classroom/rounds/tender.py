@@ -26,7 +26,8 @@ class Tender:
 
     def __init__(self, conversation: Conversation, call: Call, misses: Counter[str]) -> None:
         self.conversation = conversation
-        self.bad_bidders: set[str] = set()
+        self.bad_bidders: dict[str, str] = {}
+        """With what was wrong with each one's bid."""
         self.busy: set[str] = set()
         self._call = call.model_dump(mode="json", exclude_defaults=True)
         self._misses = misses
@@ -94,7 +95,7 @@ class Tender:
                 "reason": "bidding did not wait for you, since you had missed several calls",
             }
         except InputError as error:
-            self.bad_bidders.add(agent)
+            self.bad_bidders[agent] = str(error)
             why = {"code": "bad_bid", "reason": str(error)}
         if self.conversation.state(agent) == "proposed":
             self.conversation._post("reject-proposal", why, to=agent)

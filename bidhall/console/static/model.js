@@ -152,7 +152,9 @@ class Model {
       for (const name of message.receivers) {
         if (act === "cfp") tender.bids.set(name, { outcome: "called" });
         if (act === "accept-proposal") update(name, { outcome: "won", isWinner: true });
-        if (act === "reject-proposal") update(name, { outcome: "not chosen" });
+        if (act === "reject-proposal" && content.code === "bad_bid")
+          update(name, { outcome: "bad bid", why: content.reason });
+        else if (act === "reject-proposal") update(name, { outcome: "not chosen" });
         if (act === "cancel") update(name, { outcome: "cancelled" });
       }
     } else if (sender === "hub") {

@@ -27,6 +27,11 @@ function reasonFor(tender) {
   return said.join(" ") || `${winners.join(", ")} won. The manager did not say why.`;
 }
 
+// A line may end after the owner's part of a name.
+function breakable(name) {
+  return name.split(/(?<=\/)/).flatMap((part) => [part, h("wbr")]);
+}
+
 function tenderCard(tender, viewer) {
   const isPartial = viewer && !tender.manager.startsWith(`${viewer}/`);
   const bids = [...tender.bids]
@@ -37,7 +42,7 @@ function tenderCard(tender, viewer) {
     const confidence = number(offer?.confidence ?? 1);
     return h(
       isWinner ? "tr.winner" : "tr",
-      h("th", { scope: "row" }, text(name)),
+      h("th", { scope: "row" }, breakable(text(name))),
       h("td", offer && [bar(number(offer.price) / dearest, "offer"), brief(offer.price ?? "none", 12)]),
       h("td", offer && [bar(confidence, "call"), `${Math.round(confidence * 100)}%`]),
       h("td", chip(outcome, toneOf(outcome))),
@@ -91,7 +96,7 @@ function tendersView() {
       tenders.length
         ? h(
             ".cards.wide",
-            tenders.map((tender) => tenderCard(tender, app.state?.viewer)),
+            tenders.map((tender) => tenderCard(tender, app.state?.viewer ?? saved?.viewer)),
           )
         : empty("No task has been put out to tender yet."),
     );

@@ -86,7 +86,7 @@ function runNode(run, opened) {
     "article.run",
     h(
       "header.row",
-      h("h2", run.started ? brief(run.started.input || run.started.skill, 100) : "Tasks outside any run"),
+      h("h2", run.started ? brief(run.started.input || run.started.skill, 100) : (run.id.startsWith("hub-") ? "Tasks outside any run" : "Tasks for another agent's run")),
       run.started && chip(status, toneOf(status)),
       h("span.muted.small", text(run.id)),
     ),
