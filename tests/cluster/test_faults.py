@@ -1,9 +1,11 @@
 """Killing hubs and NATS under load. BIDHALL_KILLS=20 gives the long form."""
 
+import asyncio
+import json
 import os
 import random
 import signal
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import count
 from urllib.error import HTTPError
 
@@ -12,6 +14,10 @@ import pytest
 from anyio.to_thread import run_sync
 
 from bidhall import Federation, TaskFailed
+from bidhall.registry.cluster.follower import Follower
+from bidhall.registry.cluster.journal import JournalCopy
+from bidhall.registry.cluster.log import Log
+from bidhall.registry.cluster.switchboard import ClusterSwitchboard
 from tests.faults.test_kills import doubler
 from tests.faults.traffic import Traffic
 from tests.processes import eventually, get, wait_for_agents
@@ -155,3 +161,20 @@ def test_a_hub_stops_with_one_line_if_nats_comes_back_empty(start_hubs, nats, tm
     assert hub.wait(40) == 1
     assert "NATS refuses it" in hub.log.read_text().splitlines()[-1]
     assert "Traceback" not in hub.log.read_text()
+
+
+async def test_a_hub_that_has_an_heir_stops_even_if_the_nats_client_swallows_the_cancellation(nats, tmp_path):
+    """It does so when it is caught in mid-request. A hub that lived on would look healthy, and serve nobody."""
+
+    async def be_replaced(server):
+        with suppress(asyncio.CancelledError):
+            will = {"hub": "heir", "number": 1, "items": [{"type": "gone", "hub": "late"}]}
+            await Log(server).append(json.dumps(will).encode())
+            await anyio.sleep_forever()
+        await anyio.sleep_forever()
+
+    with JournalCopy(tmp_path / "journal.db") as journal:
+        hub = Follower("late", run="test", new_secret=str)
+        board = ClusterSwitchboard(hub, journal, nats.url, b"{}", [be_replaced])
+        stopped, _ = await asyncio.wait([asyncio.create_task(board.keep_time())], timeout=20)
+    assert stopped and "took over its work" in str(board.failure)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from functools import partial
 
+import anyio
 from pydantic import ValidationError
 
 from bidhall.protocols.errors import HubError
@@ -48,23 +49,18 @@ class ClusterSwitchboard(Switchboard):
         self._mark = Mark()
 
     async def keep_time(self) -> None:
+        """The task group is anyio's, which cancels until it is obeyed: the NATS client may swallow one try."""
         try:
-            async with self._server, asyncio.TaskGroup() as tasks:
+            async with self._server, anyio.create_task_group() as tasks:
                 await self._server.persist(self.presence.renew)
-                start = await self._server.persist(self._begin)
-                others = [
-                    tasks.create_task(work)
-                    for work in (
-                        self._read(start),
-                        self._write(),
-                        self._tidy(),
-                        self.presence.keep(lambda: self.hub.docket.hubs, self._declare_gone),
-                        *(chore(self._server) for chore in self._chores),
-                    )
-                ]
+                tasks.start_soon(self._read, await self._server.persist(self._begin))
+                tasks.start_soon(self._write)
+                tasks.start_soon(self._tidy)
+                tasks.start_soon(self.presence.keep, lambda: self.hub.docket.hubs, self._declare_gone)
+                for chore in self._chores:
+                    tasks.start_soon(chore, self._server)
                 await super().keep_time()
-                for task in others:
-                    task.cancel()
+                tasks.cancel_scope.cancel()
         except* HubError as stopped:
             self.failure = HubError(str(stopped.exceptions[0]))
         finally:
