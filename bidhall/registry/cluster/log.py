@@ -38,13 +38,19 @@ class Log:
         return (await self._server.persist(partial(self._server.js.publish, subject, data))).seq
 
     async def read(self, start: int) -> AsyncIterator[tuple[int, bytes | None]]:
-        """Each number from `start`, or from the oldest that is kept, with its record unless it is a part."""
+        """Each number from `start`, or from the oldest that is kept, with its record if that is whole."""
         state = await self.state()
-        expected = max(start, state.first_seq, 1)
-        while state.first_seq <= expected <= state.last_seq + 1:
+        expected, oldest, has_begun = max(start, 1), state.first_seq, False
+        while expected <= state.last_seq + 1 and (state.first_seq <= expected or not has_begun):
             async with self._subscription(expected) as messages:
-                while (message := await messages.get()) and message.metadata.sequence.stream == expected:
-                    yield expected, await self._record(message)
+                while message := await messages.get():
+                    number = message.metadata.sequence.stream
+                    if number > expected and not has_begun:  # In a full stream, the oldest keeps changing.
+                        expected = oldest = number
+                    if number != expected:
+                        break
+                    has_begun = True
+                    yield number, await self._record(message, oldest)
                     expected += 1
                     await asyncio.sleep(0)  # A backlog must not starve clients, or this hub's heartbeat.
             state = await self.state()
@@ -62,9 +68,11 @@ class Log:
         with suppress(*TROUBLE):
             await subscription.unsubscribe()
 
-    async def _record(self, message: Msg) -> bytes | None:
+    async def _record(self, message: Msg, oldest: int) -> bytes | None:
         if message.subject != LONG_RECORD:
             return message.data if message.subject == RECORD else None
+        if (numbers := json.loads(message.data))[0] < oldest:
+            return None
         fetch = partial(self._server.js.get_msg, STREAM)
-        parts = [await self._server.persist(partial(fetch, number)) for number in json.loads(message.data)]
+        parts = [await self._server.persist(partial(fetch, number)) for number in numbers]
         return b"".join(part.data or b"" for part in parts)
