@@ -183,7 +183,9 @@ class Connection:
                     await self._converse(link)
             except OSError as error:
                 if "ping timeout" in str(error):
-                    log.warning("pings went unanswered; if an async skill blocks, make it a plain `def`")
+                    log.warning(
+                        "pings went unanswered: the hub hangs, or an async skill blocks and should be a plain `def`"
+                    )
                 if not self.prefix and "CERTIFICATE_VERIFY_FAILED" in str(error):
                     cure = "use the name that it is made out to and, if it is self-signed, set SSL_CERT_FILE"
                     raise HubError(f"the hub's certificate is not trusted ({error}); {cure}") from None

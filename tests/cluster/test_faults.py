@@ -14,12 +14,13 @@ import pytest
 from anyio.to_thread import run_sync
 
 from bidhall import Federation, TaskFailed
+from bidhall.agents import link
 from bidhall.registry.cluster.follower import Follower
 from bidhall.registry.cluster.journal import JournalCopy
 from bidhall.registry.cluster.log import Log
 from bidhall.registry.cluster.switchboard import ClusterSwitchboard
 from tests.faults.test_kills import doubler
-from tests.faults.traffic import Traffic
+from tests.faults.traffic import Traffic, posix_only
 from tests.processes import eventually, get, wait_for_agents
 from tests.relay import Relay
 from tests.wire import Wire
@@ -151,6 +152,19 @@ def test_a_hub_that_is_cut_off_sends_its_clients_on_and_stops_when_it_learns_of_
             assert lonely.wait(40) == 1
             traffic.check_nothing_was_lost(order=sorted)
     assert "took over its work; start it again" in lonely.log.read_text().splitlines()[-1]
+
+
+@posix_only
+async def test_an_agent_leaves_a_hub_that_hangs_and_is_told_why(start_hubs, monkeypatch, caplog):
+    hung, other = start_hubs(2)
+    monkeypatch.setitem(link.IMPATIENCE, "ping_interval", 0.1)
+    monkeypatch.setitem(link.IMPATIENCE, "ping_timeout", 1)
+    worker = doubler([])
+    async with Federation(worker, hub=listing([hung, other])), Federation(hub=other.url) as federation:
+        hung.send_signal(signal.SIGSTOP)
+        await worker.find()  # Only the other hub can answer.
+        assert await federation.ask("double", 4) == 8
+    assert "the hub hangs" in caplog.text
 
 
 def test_a_hub_stops_with_one_line_if_nats_comes_back_empty(start_hubs, nats, tmp_path):
