@@ -35,7 +35,10 @@ def _call(hub: str, method: str, route: str, token: str | None) -> Any:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         connection.request(method, address.path.removesuffix("/ws") + route, headers=headers)
         response = connection.getresponse()
-        body = json.loads(response.read())
+        text = response.read()
+        if response.status in (502, 503, 504) and not text.startswith(b"{"):
+            raise _OutOfService(f"the proxy at {hub} cannot reach its hub (status {response.status})")
+        body = json.loads(text)
     except SSLCertVerificationError as error:
         cure = "if it is self-signed, set SSL_CERT_FILE to a copy of it"
         raise _OutOfService(

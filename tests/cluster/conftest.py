@@ -17,9 +17,10 @@ class Nats:
             self.port = probe.getsockname()[1]
         self.url = f"nats://127.0.0.1:{self.port}"
 
-    def start(self, jetstream=True):
+    def start(self, *flags, jetstream=True):
         storage = ["-js", "-sd", self.store] if jetstream else []
-        self.process = self._spawn("-a", "127.0.0.1", "-p", self.port, *storage, program=self._program)
+        address = ["-a", "127.0.0.1", "-p", self.port]
+        self.process = self._spawn(*address, *storage, *flags, program=self._program)
         eventually(lambda: "Server is ready" in self.process.log.read_text())
         return self
 

@@ -4,6 +4,8 @@ import csv
 import json
 import signal
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import anyio
@@ -11,6 +13,8 @@ import nats as nats_client
 import pytest
 
 from bidhall import Federation, HubError
+from bidhall.federation.remote import fetch_cards
+from bidhall.registry.cluster.server import Server
 from tests.agents.cast import bidder, both_backends
 from tests.faults.traffic import posix_only
 from tests.processes import bidhall, eventually, get
@@ -37,14 +41,24 @@ def test_a_hub_says_why_it_cannot_use_nats(cli, idle_nats, monkeypatch):
 
     status, error = refusal(idle_nats.url.replace("//", "//ann:secret@"))
     assert status == 1 and "cannot reach NATS" in error and "secret" not in error
-    for url in ("", "http://127.0.0.1:4222", "nats://127.0.0.1:port"):
+    for url in ("", "http://127.0.0.1:4222", "nats://127.0.0.1:port", "nats://127.0.0.1:1/secret@x"):
         status, error = refusal(url)
-        assert status == 2 and "nats://HOST:PORT" in error
+        assert status == 2 and "nats://HOST:PORT" in error and "secret" not in error
     idle_nats.start(jetstream=False)
-    assert "start NATS with `nats-server -js`" in refusal()[1]
+    assert refusal() == (1, "bidhall: NATS is running without JetStream; start it with `nats-server -js`\n")
     monkeypatch.delitem(sys.modules, "bidhall.registry.cluster.joining")
     monkeypatch.setitem(sys.modules, "nats.js.errors", None)
     assert refusal() == (2, 'bidhall: --nats needs an extra; run: pip install "bidhall[nats]"\n')
+
+
+async def test_a_password_may_be_percent_encoded_and_a_wrong_one_is_called_so(idle_nats):
+    idle_nats.start("--user", "ann", "--pass", "a/b,c#d")
+    async with Server(idle_nats.url.replace("//", "//ann:a%2Fb%2Cc%23d@")) as server:
+        assert server.client.is_connected
+    with pytest.raises(HubError, match="user or password") as refusal:
+        async with Server(idle_nats.url.replace("//", "//ann:secret@")):
+            pass
+    assert "secret" not in str(refusal.value)
 
 
 def test_the_directory_is_in_the_store_and_a_frame_of_any_size_crosses(start_hubs, nats):
@@ -72,6 +86,16 @@ async def test_of_several_hubs_the_first_that_answers_is_used(hub):
     with pytest.raises(HubError, match="cannot reach the hub"):
         async with Federation(hub=f"{NOBODY},{NOBODY}"):
             pass
+
+
+def test_a_hub_is_passed_over_when_its_proxy_says_that_it_is_down(hub):
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(502)
+
+    with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        assert fetch_cards(f"127.0.0.1:{proxy.server_port},{hub.url}") == []
 
 
 @posix_only

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Self, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import nats
 from nats.aio.client import Client
@@ -38,11 +38,15 @@ class Server:
         self.on_return: Callable[[], Awaitable[None]] | None = None
         self._urls = [_checked(url.strip()) for url in urls.split(",")]
         self._last_error: Exception | None = None
+        self._was_unauthorized = False
 
     async def __aenter__(self) -> Self:
         """Once connected, it connects again by itself for as long as it takes."""
+        user, password = _credentials(self._urls)
         connecting = self.client.connect(
             self._urls,
+            user=user,
+            password=password,
             name="bidhall hub",
             max_reconnect_attempts=-1,
             reconnect_time_wait=RETRY_SECONDS,  # type: ignore[arg-type]
@@ -54,13 +58,20 @@ class Server:
             await asyncio.wait_for(connecting, ANSWER_SECONDS)
         except TROUBLE as error:
             await self.__aexit__()
+            if self._was_unauthorized:
+                cure = "give them as nats://USER:PASSWORD@HOST:PORT"
+                raise HubError(f"NATS wants a different user or password; {cure}") from None
             cause = str(self._last_error or error) or "no answer"
-            raise HubError(f"cannot reach NATS ({cause}); start it with `nats-server -js`") from None
+            raise HubError(
+                f"cannot reach NATS ({cause}); check its address, or start it with `nats-server -js`"
+            ) from None
         try:
             await self._furnish()
         except TROUBLE as error:
             await self.__aexit__()
-            raise HubError(f"cannot use JetStream ({error}); start NATS with `nats-server -js`") from None
+            if isinstance(error, errors.ServiceUnavailableError) and error.description is None:
+                raise HubError("NATS is running without JetStream; start it with `nats-server -js`") from None
+            raise HubError(f"cannot use JetStream ({error}); see the log of nats-server") from None
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -106,6 +117,7 @@ class Server:
 
     async def _note(self, error: Exception) -> None:
         self._last_error = error
+        self._was_unauthorized |= "Authorization Violation" in str(error)  # Some tries end in a bare reset.
 
     async def _wake(self) -> None:
         if self.on_return:
@@ -116,9 +128,20 @@ def _checked(url: str) -> str:
     """The address is not quoted, since it may hold a password."""
     with suppress(ValueError):
         parts = urlsplit(url := url if "://" in url else f"nats://{url}")
-        if parts.scheme in ("nats", "tls") and parts.hostname and parts.port != 0:
+        is_bare = not (parts.path.strip("/") or parts.query or parts.fragment)
+        if parts.scheme in ("nats", "tls") and parts.hostname and parts.port != 0 and is_bare:
             return url
-    raise InputError("write the address of NATS as nats://HOST:PORT, or tls://HOST:PORT")
+    raise InputError(
+        "write the address of NATS as nats://HOST:PORT or tls://HOST:PORT, and percent-encode any password"
+    )
+
+
+def _credentials(urls: list[str]) -> tuple[str | None, str | None]:
+    """The NATS client would send them still percent-encoded."""
+    for parts in map(urlsplit, urls):
+        if parts.username and parts.password:
+            return unquote(parts.username), unquote(parts.password)
+    return None, None
 
 
 async def value_of(bucket: KeyValue, key: str) -> bytes | None:
