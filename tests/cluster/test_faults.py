@@ -6,20 +6,19 @@ import os
 import random
 import signal
 from contextlib import asynccontextmanager, suppress
-from itertools import count
 from urllib.error import HTTPError
 
 import anyio
 import pytest
 from anyio.to_thread import run_sync
 
-from bidhall import Federation, TaskFailed
+from bidhall import Federation
 from bidhall.agents import link
 from bidhall.registry.cluster.follower import Follower
 from bidhall.registry.cluster.journal import JournalCopy
 from bidhall.registry.cluster.log import Log
 from bidhall.registry.cluster.switchboard import ClusterSwitchboard
-from tests.faults.test_kills import doubler
+from tests.faults.asking import doubler, steady_asking
 from tests.faults.traffic import Traffic, posix_only
 from tests.processes import eventually, get, wait_for_agents
 from tests.relay import Relay
@@ -33,33 +32,14 @@ def listing(hubs):
 
 
 @asynccontextmanager
-async def steady_asking(asker_hubs, worker_hubs):
-    """One task after another is put out to tender while the block runs. None may hang, or be worked on twice."""
-    worked, done, failed, finished = [], [], [], anyio.Event()
-
-    async def keep_asking():
-        for n in count():
-            is_last = finished.is_set()
-            try:
-                assert await federation.ask("double", n) == 2 * n
-                done.append(n)
-            except TaskFailed as failure:
-                assert not is_last
-                failed.append(failure.code)
-                await anyio.sleep(0.1)
-            if is_last:
-                return
-
+async def asking_across(asker_hubs, worker_hubs):
+    worked = []
     async with (
         Federation(doubler(worked), hub=worker_hubs),
         Federation(hub=asker_hubs) as federation,
-        anyio.create_task_group() as tasks,
+        steady_asking(federation, worked),
     ):
-        tasks.start_soon(keep_asking)
         yield
-        finished.set()
-    assert worked == sorted(set(worked)) and set(done) <= set(worked)
-    print(f"{len(done)} tasks done, failed: {failed}")
 
 
 @pytest.mark.timeout(120 + 20 * KILLS)
@@ -85,7 +65,7 @@ async def test_killing_one_of_three_hubs_loses_nothing_and_agents_move(start_hub
             wait_for_agents(hub.url, "doubler")
         print(f"{KILLS} kills, {2 * traffic.asked} messages")
 
-    async with steady_asking(listing(hubs), listing(rotated)):
+    async with asking_across(listing(hubs), listing(rotated)):
         await run_sync(kill_in_turn)
 
 
@@ -109,7 +89,7 @@ async def test_restarting_nats_loses_nothing(start_hubs, nats):
             traffic.check_nothing_was_lost()
         print(f"{KILLS} restarts, {2 * traffic.asked} messages")
 
-    async with steady_asking(near.url, far.url):
+    async with asking_across(near.url, far.url):
         await run_sync(restart_again_and_again)
     assert near.poll() is far.poll() is None
 

@@ -7,12 +7,20 @@ import anyio
 import pytest
 from anyio.to_thread import run_sync
 
-from bidhall import Agent, Federation, Loop, ToolError
-from bidhall.agents.brains import FunctionBrain, ToolCall
+from bidhall import Agent, Federation
 from tests.agents.cast import Trace, bidder, until
 from tests.processes import bidhall, eventually, wait_for_agents
 from tests.relay import Relay
-from tests.scenarios.test_messaging import ECHO, HERMIT, MORTAL, names_on, tcp_sockets_of
+from tests.scenarios.messaging_cast import (
+    ECHO,
+    HERMIT,
+    MORTAL,
+    echoing,
+    hasty_buyer,
+    last_first_pair,
+    names_on,
+    tcp_sockets_of,
+)
 from tests.wire import Wire
 
 
@@ -44,16 +52,6 @@ def start_far(spawn, tmp_path, near, far):
         return process
 
     return start
-
-
-def echoing(name):
-    agent = Agent(name, lease=60)
-
-    @agent.on("inform")
-    async def echo(conversation, message):
-        await conversation.reply(message, "confirm", message.content)
-
-    return agent
 
 
 async def m1(near, far, start_far):
@@ -135,27 +133,7 @@ async def m4(near, far, start_far):
 
 async def m5(near, far, start_far):
     """A brain's illegal act is refused with the legal ones, and counted."""
-
-    def decide(prompt):
-        last = prompt.results[-1] if prompt.results else None
-        if last and last.text.startswith("inform"):
-            return last.text
-        act = last.text.partition("you may send: ")[2] if last and last.error else "accept-proposal"
-        return ToolCall(name="say", arguments={"act": act})
-
-    async def negotiate(task):
-        async with task.agent.conversation("fipa-contract-net") as conversation:
-
-            async def say(act: str) -> str:
-                await conversation.send(act, {"skill": "job"}, to="baker")
-                if (reply := await conversation.receive()).performative == "not-understood":
-                    raise ToolError(reply.content["reason"])
-                return reply.performative
-
-            outcome = await Loop(FunctionBrain(decide), [say]).run("Hire the baker.")
-        return [(result.call.arguments["act"], result.error) for result in outcome.results]
-
-    buyer = bidder("buyer", negotiate, skill="negotiate")
+    buyer = hasty_buyer()
     async with Federation(bidder("baker"), hub=far), Federation(buyer, hub=near) as federation:
         report = await federation.run("negotiate")
     assert report.result == [["accept-proposal", True], ["cfp", False], ["accept-proposal", False]]
@@ -188,23 +166,9 @@ async def m6(near, far, start_far):
 
 async def m7(near, far, start_far):
     """Twenty interleaved conversations share one socket."""
-    ann, bob, waiting, heard = Agent("ann"), Agent("bob"), [], {}
-
-    @bob.on("query-ref")
-    async def answer_last_first(conversation, query):
-        waiting.append(query.content)
-        await until(lambda: len(waiting) + len(heard) >= 20 and waiting[-1] == query.content)
-        await conversation.reply(query, "inform", f"answer {waiting.pop()}")
-
-    async def ask(number):
-        async with ann.conversation() as conversation:
-            await conversation.send("query-ref", number, to="bob")
-            heard[number] = (await conversation.receive()).content
-
-    async with Federation(bob, hub=far), Federation(ann, hub=near), anyio.create_task_group() as tasks:
-        for number in range(20):
-            tasks.start_soon(ask, number)
-    assert heard == {number: f"answer {number}" for number in range(20)}
+    ann, bob, interleave_twenty = last_first_pair()
+    async with Federation(bob, hub=far), Federation(ann, hub=near):
+        await interleave_twenty()
 
 
 async def m8(near, far, start_far):

@@ -2,13 +2,13 @@
 
 import os
 import random
-from itertools import count
 
 import anyio
 import pytest
 from anyio.to_thread import run_sync
 
-from bidhall import Agent, Federation, TaskFailed
+from bidhall import Federation
+from tests.faults.asking import doubler, steady_asking
 from tests.faults.traffic import Traffic
 from tests.processes import eventually, wait_for_agents
 from tests.wire import Wire
@@ -16,21 +16,9 @@ from tests.wire import Wire
 KILLS = int(os.environ.get("BIDHALL_KILLS", "3"))
 
 
-def doubler(worked):
-    agent = Agent("doubler", lease=600)
-
-    @agent.skill("double")
-    async def double(task):
-        worked.append(task.input)
-        await anyio.sleep(0.05)
-        return 2 * task.input
-
-    return agent
-
-
 @pytest.mark.timeout(120 + 20 * KILLS)
 async def test_killing_the_hub_under_load_loses_nothing_and_leaves_no_task_hanging(hub, start_hub):
-    worked, done, failed, finished = [], [], [], anyio.Event()
+    worked = []
 
     def kill_again_and_again(hub):
         chance = random.Random(0)
@@ -45,25 +33,9 @@ async def test_killing_the_hub_under_load_loses_nothing_and_leaves_no_task_hangi
         wait_for_agents(hub.url, "doubler")
         return traffic.asked
 
-    async def keep_asking():
-        for n in count():
-            is_last = finished.is_set()
-            try:
-                assert await federation.ask("double", n) == 2 * n
-                done.append(n)
-            except TaskFailed as failure:
-                assert not is_last
-                failed.append(failure.code)
-                await anyio.sleep(0.1)
-            if is_last:
-                return
-
-    async with Federation(doubler(worked), hub=hub.url) as federation, anyio.create_task_group() as tasks:
-        tasks.start_soon(keep_asking)
+    async with Federation(doubler(worked), hub=hub.url) as federation, steady_asking(federation, worked):
         requests = await run_sync(kill_again_and_again, hub)
-        finished.set()
-    assert worked == sorted(set(worked)) and set(done) <= set(worked)
-    print(f"{KILLS} kills, {2 * requests} messages, {len(done)} tasks done, failed: {failed}")
+    print(f"{KILLS} kills, {2 * requests} messages")
 
 
 MORTALS = """

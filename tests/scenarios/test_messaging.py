@@ -1,17 +1,25 @@
 """Faults in messaging that users of other agent frameworks have met."""
 
 import sys
-from pathlib import Path
 
 import anyio
 import pytest
 from anyio.to_thread import run_sync
 
-from bidhall import Agent, Federation, Loop, ToolError
-from bidhall.agents.brains import FunctionBrain, ToolCall
+from bidhall import Agent, Federation
 from tests.agents.cast import Trace, bidder, both_backends, until
-from tests.processes import eventually, get, wait_for_agents
+from tests.processes import eventually, wait_for_agents
 from tests.relay import Relay
+from tests.scenarios.messaging_cast import (
+    ECHO,
+    HERMIT,
+    MORTAL,
+    echoing,
+    hasty_buyer,
+    last_first_pair,
+    names_on,
+    tcp_sockets_of,
+)
 from tests.wire import Wire
 
 
@@ -27,10 +35,6 @@ def start(spawn, tmp_path):
         return process
 
     return start
-
-
-def names_on(url):
-    return {card["name"] for card in get(f"{url}/agents")}
 
 
 async def test_m1_an_unhandled_act_is_not_understood_and_starts_no_reply_loop():
@@ -49,15 +53,6 @@ async def test_m1_an_unhandled_act_is_not_understood_and_starts_no_reply_loop():
         await conversation.send("request", to="bob")
         assert (await conversation.receive()).performative == "agree"
     assert trace.acts("bob") == ["not-understood", "agree"]
-
-
-ECHO = """
-bob = Agent("bob", lease=60)
-
-@bob.on("inform")
-async def echo(conversation, message):
-    await conversation.reply(message, "confirm", message.content)
-"""
 
 
 @pytest.mark.parametrize("how", ["stop", "kill"])
@@ -88,12 +83,7 @@ async def test_m2_messages_to_a_stopped_agent_each_come_back_as_a_failure(start,
 
 
 async def test_m2_messages_to_an_agent_that_was_only_cut_off_arrive_once_and_in_order():
-    ann, bob = Agent("ann"), Agent("bob")
-
-    @bob.on("inform")
-    async def echo(conversation, message):
-        await conversation.reply(message, "confirm", message.content)
-
+    ann, bob = Agent("ann"), echoing("bob")
     async with Federation(ann) as federation, ann.conversation() as conversation:
         with Relay(federation.url) as relay:
             async with Federation(bob, hub=relay.url):
@@ -106,15 +96,6 @@ async def test_m2_messages_to_an_agent_that_was_only_cut_off_arrive_once_and_in_
                 assert [(await conversation.receive(30)).content for _ in range(4)] == [1, 2, 3, 4]
 
 
-HERMIT = """
-hermit = Agent("hermit")
-
-@hermit.skill("job", bid=lambda task: Bid(price=0))
-def work(task):
-    return os.getpid()
-"""
-
-
 async def test_m3_a_process_that_listens_on_no_port_bids_wins_and_works(start):
     async with Federation(bidder("local")) as federation:
         await run_sync(start, federation.url, HERMIT, "hermit")
@@ -122,24 +103,6 @@ async def test_m3_a_process_that_listens_on_no_port_bids_wins_and_works(start):
         assert report.self_reported == ("hermit",) and isinstance(report.result, int)
         if sys.platform == "linux":
             assert set(tcp_sockets_of(report.result)) == {("connected", int(federation.url.rsplit(":")[-1]))}
-
-
-def tcp_sockets_of(pid):
-    """The state and the far port of each TCP socket that a process holds."""
-    held = {str(link.readlink()) for link in Path(f"/proc/{pid}/fd").iterdir()}
-    for table in Path(f"/proc/{pid}/net").glob("tcp*"):
-        for row in map(str.split, table.read_text(encoding="ascii").splitlines()[1:]):
-            if f"socket:[{row[9]}]" in held:
-                yield {"01": "connected", "0A": "listening"}.get(row[3]), int(row[2].split(":")[1], 16)
-
-
-MORTAL = """
-mortal = Agent("mortal", lease={lease})
-
-@mortal.skill("job", tags=["even"], bid=lambda task: Bid(price=0))
-async def work(task):
-    await anyio.sleep_forever()
-"""
 
 
 async def test_m4_only_live_agents_match_a_search(start):
@@ -161,28 +124,7 @@ async def test_m4_only_live_agents_match_a_search(start):
 
 @pytest.mark.parametrize("standing", [False, True], ids=["own hub", "standing hub"])
 async def test_m5_a_brains_illegal_act_is_refused_with_the_legal_ones_and_counted(standing):
-    def decide(prompt):
-        """Accepts too soon, and then does what it is told that it may."""
-        last = prompt.results[-1] if prompt.results else None
-        if last and last.text.startswith("inform"):
-            return last.text
-        act = last.text.partition("you may send: ")[2] if last and last.error else "accept-proposal"
-        return ToolCall(name="say", arguments={"act": act})
-
-    async def negotiate(task):
-        async with task.agent.conversation("fipa-contract-net") as conversation:
-
-            async def say(act: str) -> str:
-                await conversation.send(act, {"skill": "job"}, to="baker")
-                reply = await conversation.receive()
-                if reply.performative == "not-understood":
-                    raise ToolError(reply.content["reason"])
-                return f"{reply.performative} {reply.content}"
-
-            outcome = await Loop(FunctionBrain(decide), [say]).run("Hire the baker.")
-        return [(result.call.arguments["act"], result.error) for result in outcome.results]
-
-    buyer = bidder("buyer", negotiate, skill="negotiate")
+    buyer = hasty_buyer()
     async with (
         Federation(bidder("baker")) as host,
         Federation(buyer, hub=host.url) if standing else Federation(buyer, bidder("baker")) as federation,
@@ -215,23 +157,9 @@ async def test_m6_a_requester_that_drops_finds_its_result_and_the_work_ran_once(
 
 @both_backends
 async def test_m7_twenty_interleaved_conversations_share_one_socket():
-    ann, bob, waiting, heard = Agent("ann"), Agent("bob"), [], {}
-
-    @bob.on("query-ref")
-    async def answer_last_first(conversation, query):
-        waiting.append(query.content)
-        await until(lambda: len(waiting) + len(heard) >= 20 and waiting[-1] == query.content)
-        await conversation.reply(query, "inform", f"answer {waiting.pop()}")
-
-    async def ask(number):
-        async with ann.conversation() as conversation:
-            await conversation.send("query-ref", number, to="bob")
-            heard[number] = (await conversation.receive()).content
-
-    async with Federation(ann, bob), anyio.create_task_group() as tasks:
-        for number in range(20):
-            tasks.start_soon(ask, number)
-    assert heard == {number: f"answer {number}" for number in range(20)}
+    ann, bob, interleave_twenty = last_first_pair()
+    async with Federation(ann, bob):
+        await interleave_twenty()
 
 
 async def test_m8_the_task_of_a_killed_winner_goes_to_the_next_bid(start):
