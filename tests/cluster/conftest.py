@@ -1,10 +1,14 @@
 """A real NATS server, and hubs on it. Each hub has a home of its own, as if on a machine of its own."""
 
+import json
 import os
 import socket
 
+import anyio
+import nats as nats_client
 import pytest
 
+from bidhall.registry.cluster.server import values_in
 from tests.processes import eventually, get, outside_program
 
 
@@ -27,6 +31,14 @@ class Nats:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def stored(self, bucket):
+        async def read():
+            async with await nats_client.connect(self.url) as client:
+                store = await client.jetstream().key_value(bucket)
+                return [json.loads(value) for value in (await values_in(store)).values()]
+
+        return anyio.run(read)
 
 
 @pytest.fixture

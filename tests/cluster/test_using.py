@@ -9,7 +9,6 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import anyio
-import nats as nats_client
 import pytest
 
 from bidhall import Federation, HubError
@@ -21,16 +20,6 @@ from tests.processes import bidhall, eventually, get
 from tests.wire import Wire, hello, send
 
 NOBODY = "http://127.0.0.1:1"
-
-
-def stored(nats, bucket):
-    async def read():
-        async with await nats_client.connect(nats.url) as client:
-            store = await client.jetstream().key_value(bucket)
-            keys = await store.keys() if (await store.status()).values else []
-            return [json.loads((await store.get(key)).value) for key in keys]
-
-    return anyio.run(read)
 
 
 def test_a_hub_says_why_it_cannot_use_nats(cli, idle_nats, monkeypatch):
@@ -66,7 +55,7 @@ def test_the_directory_is_in_the_store_and_a_frame_of_any_size_crosses(start_hub
     with Wire(near.url) as ann, Wire(far.url) as bob:
         ann.join("ann")
         bob.join("bob", skills=["job"])
-        names = eventually(lambda: len(found := stored(nats, "bidhall-directory")) == 2 and found)
+        names = eventually(lambda: len(found := nats.stored("bidhall-directory")) == 2 and found)
         assert {entry["cards"][0]["name"] for entry in names} == {"ann", "bob"}
         with Wire(near.url) as impostor:
             impostor.put(hello("bob"))
@@ -75,7 +64,7 @@ def test_the_directory_is_in_the_store_and_a_frame_of_any_size_crosses(start_hub
         largest = "é" * (2**19 - 100)
         ann.put(json.dumps(send("inform", "bob", largest), ensure_ascii=False))
         assert bob.receive()["content"] == largest
-    eventually(lambda: not stored(nats, "bidhall-directory"))
+    eventually(lambda: not nats.stored("bidhall-directory"))
 
 
 @both_backends
@@ -111,7 +100,7 @@ def test_hubs_in_one_home_keep_one_journal_and_one_that_is_stopped_says_so_at_on
     eventually(lambda: "once" in cli("trace").out)
     first.send_signal(signal.SIGTERM)
     assert first.wait(20) == 0
-    assert len(stored(nats, "bidhall-hubs")) == 1
+    assert len(nats.stored("bidhall-hubs")) == 1
     assert cli("trace").out.count("once") == 1
     assert len(list((home / "journals").glob("*.db"))) == 1
 

@@ -19,6 +19,7 @@ PRESENCE_SECONDS = 5
 """A hub's key expires this long after it was last renewed."""
 RETRY_SECONDS = 0.2
 ANSWER_SECONDS = 2
+KEYS_AT_ONCE = 100
 
 TROUBLE = (nats.errors.Error, OSError)
 T = TypeVar("T")
@@ -150,11 +151,16 @@ async def value_of(bucket: KeyValue, key: str) -> bytes | None:
     return None
 
 
-async def values_in(bucket: KeyValue, keys: str = ">") -> dict[str, bytes]:
-    watcher, found = await bucket.watch(keys, ignore_deletes=True), {}
-    try:
-        while entry := await watcher.updates(ANSWER_SECONDS):  # type: ignore[no-untyped-call]
-            found[entry.key] = entry.value
-    finally:
-        await watcher.stop()  # type: ignore[no-untyped-call]
-    return found
+async def values_in(bucket: KeyValue) -> dict[str, bytes]:
+    """A watcher would be quicker, but may say that it has finished before its first value has arrived."""
+    state = (await bucket._js.stream_info(bucket._stream, subjects_filter=">")).state
+    keys = [subject.removeprefix(bucket._pre) for subject in state.subjects or ()]
+    values: list[bytes | None] = []
+    for batch in batches(keys):
+        values += await asyncio.gather(*(value_of(bucket, key) for key in batch))
+    return {key: value for key, value in zip(keys, values, strict=True) if value}
+
+
+def batches(items: list[T]) -> list[list[T]]:
+    """Each is few enough for NATS to answer them all in time."""
+    return [items[start : start + KEYS_AT_ONCE] for start in range(0, len(items), KEYS_AT_ONCE)]
