@@ -147,6 +147,24 @@ async def test_an_agent_leaves_a_hub_that_hangs_and_is_told_why(start_hubs, monk
     assert "the hub hangs" in caplog.text
 
 
+@posix_only
+def test_a_hub_that_wakes_to_find_an_heir_brings_back_no_agent_that_has_left(start_hubs, nats):
+    hung, other = start_hubs(2)
+    with Wire(hung.url) as before, Wire(other.url) as ann:
+        session = before.join("ann", features=["ack"])["session"]
+        eventually(lambda: nats.stored("bidhall-directory"))
+        hung.send_signal(signal.SIGSTOP)
+        assert ann.join("ann", features=["ack"], session=session)["resumed"]
+        for _ in range(20):  # The hung hub will have these to read before it learns of its heir.
+            ann.send("inform", "ann")
+            ann.receive()
+        ann.put({"type": "bye"})
+    eventually(lambda: not nats.stored("bidhall-directory"))
+    hung.send_signal(signal.SIGCONT)
+    assert hung.wait(40) == 1
+    assert nats.stored("bidhall-directory") == []
+
+
 def test_a_hub_stops_with_one_line_if_nats_comes_back_empty(start_hubs, nats, tmp_path):
     [hub] = start_hubs(1)
     nats.kill()

@@ -16,7 +16,7 @@ from bidhall.registry.cluster.follower import Follower
 from bidhall.registry.cluster.log import Log
 from bidhall.registry.cluster.presence import Presence
 from bidhall.registry.cluster.records import STRIDE, Entry, Gone, Mark, Record
-from bidhall.registry.cluster.server import TROUBLE, Server, value_of, values_in
+from bidhall.registry.cluster.server import TROUBLE, Server, batches, value_of, values_in
 from bidhall.registry.effects import Effects
 from bidhall.registry.journal import Journal
 from bidhall.registry.switchboard import Switchboard
@@ -47,6 +47,7 @@ class ClusterSwitchboard(Switchboard):
         self._chores = chores
         self._written, self._read_back = asyncio.Event(), asyncio.Event()
         self._mark = Mark()
+        self._last_read = 0
 
     async def keep_time(self) -> None:
         """The task group is anyio's, which cancels until it is obeyed: the NATS client may swallow one try."""
@@ -86,10 +87,11 @@ class ClusterSwitchboard(Switchboard):
                 log.warning(
                     "record %d in NATS cannot be read, and is passed over: %s", number, explain(error)
                 )
-                continue
+                record = None
             if record:
                 self.apply(self.hub.follow(number, record, time.time()))
-                self._read_back.set()
+            self._last_read = number
+            self._read_back.set()
 
     async def _write(self) -> None:
         """One record at a time, which keeps them in order. Whatever gathers meanwhile shares the next."""
@@ -99,12 +101,18 @@ class ClusterSwitchboard(Switchboard):
                 await self._written.wait()
             record = self.hub.pen.take()
             entries, self.hub.unstored = self.hub.unstored, {}
-            await asyncio.gather(*map(self._store_entry, entries.values()))
+            for batch in batches(list(entries.values())):
+                await self._server.persist(partial(self._store_entries, batch))
             await self._log.append(record)
 
-    async def _store_entry(self, entry: Entry) -> None:
-        value = entry.model_dump_json(exclude_defaults=True).encode()
-        await self._server.persist(partial(self._server.directory.put, entry.id, value))
+    async def _store_entries(self, entries: list[Entry]) -> None:
+        """First read to the end of the log: this hub may have an heir, and the store voids no late write."""
+        end = (await self._log.state()).last_seq
+        while self._last_read < end:
+            self._read_back.clear()
+            await self._read_back.wait()
+        values = {entry.id: entry.model_dump_json(exclude_defaults=True).encode() for entry in entries}
+        await asyncio.gather(*map(self._server.directory.put, values, values.values()))
 
     async def _tidy(self) -> None:
         server, was_cut_off = self._server, False
