@@ -35,7 +35,8 @@ PAGE = 50_000
 """Events in one answer, and how far back the live view begins."""
 RUNS_LISTED = 500
 STUDENT_POLL_SECONDS = 2
-"""A student's page is made to wait for its news, since a whole class may have theirs open."""
+CLASS_POLLS = 25
+"""In a second. Students' pages take turns for their news, since a whole class may have theirs open."""
 
 _AT_WORK = ("awarded", "asked", "agreed", "forwarded")
 _EVENTS = TypeAdapter(list[Event])
@@ -63,6 +64,7 @@ class Console:
         self._known: dict[str, PastRun] = {}
         self._sight: Sight = server.app.state.sight
         self._polls: dict[str, Bucket] = defaultdict(lambda: Bucket(1 / STUDENT_POLL_SECONDS, 3))
+        self._class_polls = Bucket(CLASS_POLLS, CLASS_POLLS)
         viewer = Depends(server.app.state.callers.viewer)
 
         async def note_viewer(request: Request, student: str | None = viewer) -> None:
@@ -85,9 +87,9 @@ class Console:
 
     async def state(self, request: Request) -> dict[str, Any]:
         if student := request.state.student:
-            polls = self._polls[student]
-            polls.owe(1, time.time())
-            await asyncio.sleep(polls.seconds_until(0, time.time()))
+            for polls in (self._polls[student], self._class_polls):
+                polls.owe(1, time.time())
+                await asyncio.sleep(polls.seconds_until(0, time.time()))
         self.opened.set()
         hub = self._board.hub
         load: dict[str, int] = {}

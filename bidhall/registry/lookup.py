@@ -22,6 +22,15 @@ class Lookup(Journal):
             row = self._db.execute("SELECT seq FROM events ORDER BY seq DESC LIMIT 1 OFFSET ?", (count,))
             return next((seq for [seq] in row), 0)
 
+    def between(self, after: int, last: int) -> Iterator[Event]:
+        return self._select("seq > ? AND seq <= ?", after, last)
+
+    def size_between(self, after: int, last: int) -> int:
+        """Roughly, in characters."""
+        with self.reading():
+            query = "SELECT total(200 + length(data)) FROM events WHERE seq > ? AND seq <= ?"
+            return int(self._db.execute(query, (after, last)).fetchone()[0])
+
     def first_message(self, run: str) -> Iterator[Event]:
         """One event, or none."""
         first = "SELECT seq FROM events WHERE run = ? AND kind = 'message' ORDER BY seq LIMIT 1"

@@ -7,6 +7,7 @@ from pathlib import Path
 from bidhall.protocols.events import Event
 from bidhall.protocols.namespaces import INSTRUCTOR, owner_of
 from bidhall.registry.lookup import Lookup
+from bidhall.registry.recent import Recent
 
 PAGE = 1000
 _OF_A_ROUND = ("skill", "input", "status", "stop_reason")
@@ -25,7 +26,8 @@ def as_seen_by(student: str, event: Event) -> Event | None:
         return event
     if event.kind != "message" or event.data["verdict"] != "accepted":
         return None
-    own = [name for name in event.data["receivers"] if owner_of(name) == student]
+    prefix = f"{student}/"
+    own = [name for name in event.data["receivers"] if name.startswith(prefix)]
     return event.model_copy(update={"data": event.data | {"receivers": own}}) if own else None
 
 
@@ -34,6 +36,7 @@ class Sight:
 
     def __init__(self, journal: Path) -> None:
         self._journal = journal
+        self._recent = Recent()
         self._blank: dict[str, tuple[tuple[str | None, int], int]] = {}
         """For each student: a question that found nothing, and how far it looked. Pollers repeat theirs."""
 
@@ -42,11 +45,14 @@ class Sight:
         question, looked = self._blank.get(student, (None, 0))
         with Lookup(self._journal) as journal:
             last = journal.last_seq
-            values = (student, max(looked, after) if question == (run, after) else after, last)
-            if run is None:
-                found = journal._select(_PERHAPS, *values)
+            start = max(looked, after) if question == (run, after) else after
+            found: Iterator[Event]
+            if (held := self._recent.concerning(student, start, journal)) is not None:
+                found = (event for event in held if run in (None, event.run))
+            elif run is None:
+                found = journal._select(_PERHAPS, student, start, last)
             else:
-                found = journal._select(f"{_PERHAPS} AND run = ?4", *values, run)
+                found = journal._select(f"{_PERHAPS} AND run = ?4", student, start, last, run)
             page = list(islice(_seen(student, found), PAGE))
         if not page:
             self._blank[student] = (run, after), last

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from websockets.exceptions import ConnectionClosed
@@ -16,10 +18,11 @@ from tests.classroom.students import (
     start_class,
     write_sums,
 )
-from tests.processes import bidhall
+from tests.processes import bidhall, get
 from tests.wire import send
 
 STUDENTS, TASKS, JOBS = 200, 16, 8
+PAGES = int(os.environ.get("BIDHALL_PAGES", "5"))
 FLOOD, FLOOD_SECONDS = 100_000, 30
 COUNTED = ("bids", "awards", "correct", "wrong", "failed", "overdue", "violations", "tokens")
 
@@ -63,6 +66,21 @@ class Impostor(Student):
         await super().on_call(message)
 
 
+def follow_the_board(url, token, end):
+    """Calls the hub as a student's console does, and gives the events seen once the round is done."""
+    events = []
+
+    def call(path):
+        return get(f"{url}/console/{path}", Authorization=f"Bearer {token}")
+
+    while not any(event["kind"] == "board" and event["data"]["status"] == "done" for event in events):
+        assert time.monotonic() < end
+        call("state")
+        events += call(f"events?after={events[-1]['seq'] if events else 0}")
+        call("runs")
+    return events
+
+
 def test_two_hundred_students_finish_a_round(spawn, tmp_path):
     names = [f"Student {number:03}" for number in range(STUDENTS + 2)]
     hub = start_class(spawn, tmp_path, names)
@@ -78,8 +96,9 @@ def test_two_hundred_students_finish_a_round(spawn, tmp_path):
     write_sums(tmp_path / "sums.csv", TASKS)
 
     start = time.monotonic()
-    with attending(hub, students):
-        joined = time.monotonic()
+    with attending(hub, students), ThreadPoolExecutor(PAGES) as browsers:
+        joined, watchers = time.monotonic(), handles[STUDENTS - PAGES : STUDENTS]
+        pages = [browsers.submit(follow_the_board, hub.url, hub.tokens[who], joined + 90) for who in watchers]
         flags = ["--out", "results.csv", "--bid-seconds", 5, "--work-seconds", 3, "--seed", 1, "--json"]
         flags += ["--jobs", JOBS]
         ran = bidhall("round", "sums.csv", "--skill", "sums", "--hub", hub.url, *flags, cwd=tmp_path)
@@ -103,6 +122,11 @@ def test_two_hundred_students_finish_a_round(spawn, tmp_path):
     assert all(student.did["bids"] == TASKS for student in students[1:])
     assert sum(student.did["correct"] + student.did["wrong"] for student in students) == TASKS
     assert json.loads(ran.stdout)["solved"] == sum(student.did["correct"] for student in students) < TASKS
+    for who, page in zip(watchers, pages, strict=True):
+        bidders = [
+            event["agent"] for event in page.result() if event["data"].get("performative") == "propose"
+        ]
+        assert set(bidders) <= {f"{who}/solver"} and (len(bidders) >= TASKS or who == flooder.handle)
     assert flooder.refusals["rate_limited"] > 0
     assert staller.did["overdue"] == 1
     assert impostor.refusals == {"forbidden": 1 + TASKS}

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from bidhall.registry import recent
 from tests.processes import eventually
 
 THREAD = {"protocol": "fipa-contract-net", "conversation_id": "c", "run": "round"}
@@ -41,7 +42,9 @@ def tender(course):
     return lead, ada, bo, cy
 
 
-def test_no_route_shows_a_rivals_work(course, tender):
+@pytest.mark.parametrize("held", [0, recent.MOST_CHARACTERS], ids=["from the journal", "from memory"])
+def test_no_route_shows_a_rivals_work(course, tender, monkeypatch, held):
+    monkeypatch.setattr(recent, "MOST_CHARACTERS", held)
     routes = ["/events", "/events?run=round", "/console/events", "/console/events?run=round"]
     for route in routes:
         seen = course.call("ada", route)
@@ -90,3 +93,21 @@ def test_a_poller_that_found_nothing_still_gets_what_comes_next(course):
     assert course.call("ada", route) == []
     publish(ada, "thought", None)
     assert [event["kind"] for event in eventually(lambda: course.call("ada", route))] == ["thought"]
+
+
+def test_pollers_miss_nothing_while_the_events_held_are_dropped_again_and_again(course, monkeypatch):
+    monkeypatch.setattr(recent, "MOST_CHARACTERS", 1000)
+    wires, seen = {name: course.join(name, "w") for name in ("ada", "bo")}, {"ada": [], "bo": []}
+
+    def thoughts(name):
+        seen[name] += course.server.app.state.sight.events(
+            name, None, seen[name][-1].seq if seen[name] else 0
+        )
+        return [(event.agent, event.data["n"]) for event in seen[name] if event.kind == "thought"]
+
+    for count in range(1, 22):
+        for name, every in (("ada", 1), ("bo", 7)):
+            publish(wires[name], "thought", None, n=count)
+            if count % every == 0:
+                expected = [(f"{name}/w", n + 1) for n in range(count)]
+                eventually(lambda name=name, expected=expected: thoughts(name) == expected)
