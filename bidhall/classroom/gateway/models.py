@@ -1,5 +1,6 @@
 """The models that students may use, and their prices."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -49,6 +50,8 @@ class Models:
             sdk, _, name = spec.partition(":")
             if sdk not in ("anthropic", "openai") or name.split() != [name]:
                 raise InputError(f"--model {spec}: write it as anthropic:MODEL or openai:MODEL")
+            if sdk == "anthropic" and not os.environ.get("ANTHROPIC_API_KEY", "").strip():
+                raise InputError(f"--model {spec} needs your key; set ANTHROPIC_API_KEY")
             brain = AnthropicBrain(name) if sdk == "anthropic" else OpenAIBrain(name)
             if sdk not in providers:
                 providers[sdk] = Provider(sdk, brain.endpoint)
