@@ -12,7 +12,7 @@ from bidhall.cli.summary import print_report
 from bidhall.cli.terminal import note, say, say_json
 from bidhall.federation.cancelling import cancel_run
 from bidhall.federation.orders import Order, StillRunning, find_order, in_charge_of, require_order
-from bidhall.federation.remote import call_hub
+from bidhall.federation.remote import call_each, call_hub
 from bidhall.protocols.approvals import Approval
 from bidhall.protocols.errors import InputError
 from bidhall.protocols.text import as_text
@@ -21,7 +21,7 @@ from bidhall.registry import approvals as queue
 
 def approvals(arguments: Namespace) -> bool:
     if arguments.hub:
-        waiting = [Approval.model_validate(entry) for entry in call_hub(arguments.hub, "GET", "/approvals")]
+        waiting = [approval for approval, _ in _waiting_on(arguments.hub).values()]
     else:
         waiting = queue.listed(status="pending")
     if arguments.json:
@@ -33,12 +33,22 @@ def approvals(arguments: Namespace) -> bool:
     return True
 
 
+def _waiting_on(hubs: str) -> dict[str, tuple[Approval, str]]:
+    """By id, each with its hub. Joined hubs share a queue only if they share a home."""
+    return {
+        entry["id"]: (Approval.model_validate(entry), hub)
+        for hub, entries in call_each(hubs, "/approvals").items()
+        for entry in entries
+    }
+
+
 def decide(arguments: Namespace) -> bool:
     budget_from(arguments)  # A decision is final, so a mistake in the flags has to be found before it.
     id, words = as_text(arguments.id), redact(as_text(arguments.note))
     if arguments.hub:
         route = f"/approvals/{quote(id, safe='')}/{arguments.command}?{urlencode({'note': words})}"
-        approval = Approval.model_validate(call_hub(arguments.hub, "POST", route))
+        _, hub = _waiting_on(arguments.hub).get(id, (None, arguments.hub))
+        approval = Approval.model_validate(call_hub(hub, "POST", route))
     else:
         approval = queue.decide(id, arguments.command == "approve", words)
     note(f"{approval.id} is {approval.status}.")

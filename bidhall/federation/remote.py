@@ -1,6 +1,7 @@
 """Calling a running hub's HTTP routes."""
 
 import json
+import logging
 import os
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
@@ -11,6 +12,8 @@ from urllib.parse import urlencode, urlsplit
 from bidhall.agents.link import listed, websocket_url
 from bidhall.protocols.cards import AgentCard
 from bidhall.protocols.errors import HubError
+
+log = logging.getLogger("bidhall")
 
 
 class _OutOfService(HubError):
@@ -24,6 +27,21 @@ def call_hub(hubs: str, method: str, route: str, token: str | None = None) -> An
         with suppress(_OutOfService):
             return _call(hub, method, route, token)
     return _call(last, method, route, token)
+
+
+def call_each(hubs: str, route: str) -> dict[str, Any]:
+    """The answer of each hub that is in service. The others are warned of, unless none is."""
+    answers, faults = {}, []
+    for hub in listed(hubs):
+        try:
+            answers[hub] = _call(hub, "GET", route, None)
+        except _OutOfService as fault:
+            faults.append(fault)
+    if not answers:
+        raise faults[0]
+    for each in faults:
+        log.warning("one hub is left out: %s", each)
+    return answers
 
 
 def _call(hub: str, method: str, route: str, token: str | None) -> Any:

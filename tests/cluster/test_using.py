@@ -130,3 +130,17 @@ def test_a_class_has_one_roster_and_one_operator_on_all_its_hubs(start_hubs, nat
         assert cli("roster", "--revoke", "bob").status == 0
         assert bob.get("error")["code"] == "unauthorized"
         assert ada.receive()["content"]["code"] == "agent_gone"
+
+
+def test_a_question_is_found_and_answered_on_whichever_hub_has_it(start_hubs, cli, home, monkeypatch):
+    first, second = *start_hubs(1), *start_hubs(1)
+    monkeypatch.setenv("BIDHALL_TOKEN", json.loads((home / "hub.json").read_text())["operator_token"])
+    hubs = ["--hub", f"{NOBODY},{first.url},{second.url},{second.url}/"]
+    with Wire(second.url) as wire:
+        wire.join("clerk")
+        wire.put({"type": "ask", "id": "q", "question": {"kind": "hand_over", "key": "k", "agent": "clerk"}})
+        id = wire.get("answer")["approval"]
+        listing = cli("approvals", *hubs, "--json")
+        assert [question["id"] for question in listing.json] == [id] and NOBODY in listing.err
+        assert cli("deny", id, *hubs, "--json").json["status"] == "denied"
+    assert cli("approvals", "--hub", NOBODY).status == 1

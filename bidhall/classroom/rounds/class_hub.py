@@ -44,10 +44,11 @@ class ClassHub:
 
 
 def _own_token(url: str) -> str:
-    if not (tokens_file().exists() and all(map(_is_own, listed(url)))):
+    if strangers := [hub for hub in listed(url) if not (tokens_file().exists() and _is_own(hub))]:
+        here = "run this in the hub's folder, or " if len(listed(url)) == 1 else ""
         raise InputError(
-            f"{url} is not the hub of {tokens_file().parent}; run this in the hub's folder, "
-            "or set BIDHALL_TOKEN to the operator_token in its hub.json"
+            f"{strangers[0]} is not a running hub of {tokens_file().parent}; "
+            f"{here}set BIDHALL_TOKEN to the operator_token in its hub.json"
         )
     return own_tokens().operator_token
 
