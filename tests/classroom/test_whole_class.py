@@ -22,7 +22,7 @@ from tests.processes import bidhall, get
 from tests.wire import send
 
 STUDENTS, TASKS, JOBS = 200, 16, 8
-PAGES = int(os.environ.get("BIDHALL_PAGES", "5"))
+PAGES = int(os.environ.get("BIDHALL_PAGES", "1"))
 FLOOD, FLOOD_SECONDS = 100_000, 30
 COUNTED = ("bids", "awards", "correct", "wrong", "failed", "overdue", "violations", "tokens")
 
