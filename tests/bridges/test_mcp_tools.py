@@ -198,6 +198,8 @@ async def test_a_server_that_dies_is_started_again_and_no_effect_is_repeated(tmp
 
         os.kill(pid := int((await call(tools, "pid")).text), signal.SIGKILL)
         await until(lambda: not is_alive(pid))
+        for _ in range(10):  # The event loop needs several turns to pass on the end of the pipe.
+            await anyio.sleep(0.01)
         await anyio.wait_all_tasks_blocked()
         assert (await call(tools, "append")).failure is None
         pid = int((await call(tools, "pid")).text)
