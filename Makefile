@@ -11,7 +11,7 @@ demo: .venv/plain
 	$(BIN)/python -m bidhall demo
 
 test: .venv/dev
-	$(BIN)/python -m pytest -n 3
+	$(BIN)/python -m pytest -n 4 --dist worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -5,6 +5,9 @@ from hypothesis import settings
 
 pytest_plugins = ["tests.processes"]
 
+# Or each of hundreds of processes would compile bidhall again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
