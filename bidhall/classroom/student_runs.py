@@ -7,7 +7,6 @@ from datetime import datetime
 from typing import Any, Self
 from urllib.parse import urlencode
 
-from bidhall.federation.remote import call_hub
 from bidhall.protocols.events import Event
 from bidhall.registry.roster import TOKEN_PREFIX
 
@@ -23,18 +22,23 @@ class StudentRuns:
         return cls(hub) if hub and token.startswith(TOKEN_PREFIX) else None
 
     def student(self) -> str:
-        return str(call_hub(self.hub, "GET", "/console/state")["viewer"])
+        return str(self._get("/console/state")["viewer"])
 
     def listings(self) -> list[dict[str, Any]]:
         """The student's own runs and the class's rounds, the latest last. Times are in this machine's zone."""
         return [
             {name: value for name, value in run.items() if name != "asker"}
             | {"started": datetime.fromisoformat(run["started"]).astimezone().isoformat()}
-            for run in reversed(call_hub(self.hub, "GET", "/console/runs"))
+            for run in reversed(self._get("/console/runs"))
         ]
 
     def events(self, run: str) -> Iterator[Event]:
         after = 0
-        while page := call_hub(self.hub, "GET", f"/events?{urlencode({'run': run, 'after': after})}"):
+        while page := self._get(f"/events?{urlencode({'run': run, 'after': after})}"):
             yield from map(Event.model_validate, page)
             after = page[-1]["seq"]
+
+    def _get(self, route: str) -> Any:
+        from bidhall.federation.remote import call_hub  # Those who are not students need not wait for it.
+
+        return call_hub(self.hub, "GET", route)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from bidhall.classroom.student_runs import StudentRuns
 from bidhall.cli.terminal import note, say, say_exactly, say_json, table
 from bidhall.federation.history import find_run, past_runs
+from bidhall.federation.home import no_such_run, run_meant
 from bidhall.federation.mermaid import sequence_diagram
 from bidhall.federation.narration import narrate
 from bidhall.protocols.codecs.texts import from_event, write_message
-from bidhall.protocols.errors import HubError, InputError
+from bidhall.protocols.errors import HubError
 from bidhall.protocols.events import Event
 from bidhall.protocols.text import as_text, printable
 
@@ -76,12 +77,10 @@ def _chosen(id: str | None) -> Trace:
     if hub and (on_hub := _listed_by(hub)):
         runs = _by_time(on_hub + [run.listing() for run in past_runs()])
         ids = [run["run"] for run in runs]
-        alike = [each for each in ids if id and (each.startswith(id) or each.endswith(id))]
-        matches = ids[-1:] if id is None else [id] if id in ids else alike
-        if len(matches) != 1:
-            problem = f"{len(matches)} runs match" if matches else "no run matches"
-            raise InputError(f"{problem} {id!r}; `bidhall runs` lists them")
-        if (id := matches[0]) in {run["run"] for run in on_hub}:
+        meant = ids[-1] if id is None else id and run_meant(id, ids)
+        if not meant:
+            raise no_such_run(id)
+        if (id := meant) in {run["run"] for run in on_hub}:
             events, student = list(hub.events(id)), hub.student()
             note(f"Run {id} is on the class's hub. This is what {student} may see of it.")
             return Trace(id, events[0].time if events else 0, events, student)

@@ -15,7 +15,7 @@ from bidhall.agents.redaction import redact
 from bidhall.console import pages
 from bidhall.console.errands import Errands
 from bidhall.federation.cancelling import cancel_run
-from bidhall.federation.history import PastRun, _runs_from, past_runs
+from bidhall.federation.history import PastRun, past_runs, runs_from
 from bidhall.federation.typed_input import input_for
 from bidhall.protocols import limits
 from bidhall.protocols.budget import Budget
@@ -108,7 +108,7 @@ class Console:
 
     def runs(self, request: Request) -> list[dict[str, Any]]:
         if student := request.state.student:
-            runs = _runs_from((event, self._board.journal.path) for event in self._sight.milestones(student))
+            runs = runs_from((event, self._board.journal.path) for event in self._sight.milestones(student))
         else:
             runs = past_runs()
             self._known = {run.id: run for run in runs}

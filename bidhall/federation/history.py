@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from bidhall.federation.home import journals
+from bidhall.federation.home import journals, no_such_run, run_meant
 from bidhall.protocols.errors import InputError
 from bidhall.protocols.events import Event
 from bidhall.protocols.text import as_text
@@ -66,7 +66,7 @@ class PastRun:
 
 def past_runs() -> list[PastRun]:
     """Every run in this home, the most recently started or resumed last."""
-    return _runs_from(_search(lambda journal: [*journal.milestones(), *_loose_traffic(journal)]))
+    return runs_from(_search(lambda journal: [*journal.milestones(), *_loose_traffic(journal)]))
 
 
 def events_of(id: str) -> Iterator[Event]:
@@ -81,20 +81,18 @@ def find_run(id: str | None) -> PastRun:
     latest = _search(lambda journal: [*journal.latest_start(), *_loose_traffic(journal)])
     if not latest:
         raise InputError(f"there are no runs in {journals().parent}; try `bidhall demo`, or set BIDHALL_HOME")
-    if id is None:
-        matches = {latest[-1][0].run}
-    else:
+    meant: str | None = latest[-1][0].run
+    if id is not None:
         alike = latest + _search(lambda journal: journal.starts_like(as_text(id)))
-        matches = {event.run for event, _ in alike if event.run.startswith(id) or event.run.endswith(id)}
-    if len(matches) == 1 and (found := _runs_called(min(matches))):
+        meant = run_meant(id, {event.run for event, _ in alike})
+    if meant is not None and (found := _runs_called(meant)):
         return found[0]
-    problem = f"{len(matches)} runs match" if len(matches) > 1 else "no run matches"
-    raise InputError(f"{problem} {id!r}; `bidhall runs` lists them")
+    raise no_such_run(id)
 
 
 def _runs_called(id: str) -> list[PastRun]:
     """One run, or none. Messages may name a run that nobody has announced."""
-    return _runs_from(_search(lambda journal: journal.milestones_of(id))) or _runs_from(
+    return runs_from(_search(lambda journal: journal.milestones_of(id))) or runs_from(
         _search(lambda journal: journal.first_message(id))
     )
 
@@ -104,7 +102,7 @@ def _loose_traffic(journal: Lookup) -> Iterator[Event]:
     return journal.first_message(f"hub-{journal.path.stem}")
 
 
-def _runs_from(milestones: Iterable[tuple[Event, Path]]) -> list[PastRun]:
+def runs_from(milestones: Iterable[tuple[Event, Path]]) -> list[PastRun]:
     runs: dict[str, PastRun] = {}
     for event, path in milestones:
         if event.kind != "run_ended":

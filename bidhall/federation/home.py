@@ -1,9 +1,11 @@
 """The names of runs, and where their journals are kept."""
 
 import secrets
+from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
 
+from bidhall.protocols.errors import InputError
 from bidhall.storage import home
 
 
@@ -14,3 +16,15 @@ def journals() -> Path:
 
 def new_run_id() -> str:
     return f"{datetime.now():%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+def run_meant(part: str, ids: Collection[str]) -> str | None:
+    """This very id, or else the only one that begins or ends so."""
+    matches = {part} if part in ids else {id for id in ids if id.startswith(part) or id.endswith(part)}
+    if len(matches) > 1:
+        raise InputError(f"{len(matches)} runs match {part!r}; `bidhall runs` lists them")
+    return min(matches, default=None)
+
+
+def no_such_run(part: str | None) -> InputError:
+    return InputError(f"no run matches {part!r}; `bidhall runs` lists them")

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from bidhall.agents.checkpoints import Checkpoints
+from bidhall.federation.home import run_meant
 from bidhall.federation.report import RunReport
 from bidhall.protocols.budget import Amounts, Budget, Price
 from bidhall.protocols.errors import InputError
@@ -57,14 +58,9 @@ class Order(BaseModel):
 def find_order(run: str) -> Order | None:
     """The run asked from this home with this id, or with the only id that begins or ends so."""
     with closing(Checkpoints()) as checkpoints:
-        matches = [run] if checkpoints.get(run, KEY) else []
-        matches = matches or [
-            id for id in checkpoints.runs_with(KEY) if id.startswith(run) or id.endswith(run)
-        ]
-        if len(matches) > 1:
-            raise InputError(f"{len(matches)} runs match {run!r}; `bidhall runs` lists them")
+        id = run if checkpoints.get(run, KEY) else run_meant(run, checkpoints.runs_with(KEY))
         try:
-            return Order.model_validate(checkpoints.get(matches[0], KEY)) if matches else None
+            return Order.model_validate(checkpoints.get(id, KEY)) if id else None
         except ValueError:
             raise InputError(f"run {run} was stored by a newer bidhall; upgrade to read it") from None
 

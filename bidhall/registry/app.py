@@ -17,12 +17,9 @@ from bidhall.protocols.schemas import schemas
 from bidhall.registry import approvals
 from bidhall.registry.access import Access
 from bidhall.registry.callers import Callers, operator_only
-from bidhall.registry.callers import bearer as bearer
-from bidhall.registry.sight import Sight
+from bidhall.registry.sight import EVENTS_PAGE, Sight
 from bidhall.registry.sockets import Sockets
 from bidhall.registry.switchboard import Switchboard
-
-EVENTS_PAGE = 1000
 
 
 def create_app(board: Switchboard, access: Access) -> FastAPI:

@@ -9,7 +9,7 @@ from bidhall.protocols.cards import AgentCard
 from bidhall.protocols.frames import FrameError
 from bidhall.protocols.interaction import INITIATOR, START
 from bidhall.protocols.messages import HUB, Message
-from bidhall.protocols.monitor import Monitor
+from bidhall.protocols.monitor import Dialogue, Monitor
 from bidhall.protocols.namespaces import INSTRUCTOR, owner_of
 from bidhall.registry.allowance import REFUSAL, Allowance, StudentLimits, cost_of, reading_cost
 from bidhall.registry.directory import Directory, Session
@@ -100,7 +100,7 @@ class ClassRules:
                 dialogue = monitor.find(message.conversation_id)
                 if not (dialogue and owner_of(dialogue.initiator) == owner):
                     self._check_run(frame, dialogue.run if dialogue else message.run, owner, recorder.run)
-                self._check_threads(message, owner, monitor)
+                self._check_threads(message, dialogue, owner, monitor)
             case frames.Publish(run=run) | frames.Ask(question=Question(run=run)):
                 self._check_run(frame, run, owner, recorder.run)
 
@@ -139,8 +139,9 @@ class ClassRules:
             reason = f"the run {run or common_run!r} is not {student}'s"
             raise FrameError("forbidden", reason, frames.id_of(frame))
 
-    def _check_threads(self, message: Message, student: str, monitor: Monitor) -> None:
-        dialogue = monitor.find(message.conversation_id)
+    def _check_threads(
+        self, message: Message, dialogue: Dialogue | None, student: str, monitor: Monitor
+    ) -> None:
         table = dialogue.table if dialogue else monitor.tables.get(message.protocol or "")
         if not (table and table.next(START, INITIATOR, message.performative)):
             return

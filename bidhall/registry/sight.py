@@ -7,14 +7,14 @@ from pathlib import Path
 from bidhall.protocols.events import Event
 from bidhall.protocols.namespaces import INSTRUCTOR, owner_of
 from bidhall.registry.lookup import Lookup
-from bidhall.registry.recent import Recent
+from bidhall.registry.recent import COMMON_KINDS, Recent
 
-PAGE = 1000
+EVENTS_PAGE = 1000
 _OF_A_ROUND = ("skill", "input", "status", "stop_reason")
 
 # It lets through all that `as_seen_by` does, and spares Python nearly all the rest.
-_PERHAPS = """seq > ?2 AND seq <= ?3 AND (
-    agent GLOB ?1 || '/*' OR kind IN ('joined', 'left', 'board')
+_PERHAPS = f"""seq > ?2 AND seq <= ?3 AND (
+    agent GLOB ?1 || '/*' OR kind IN {COMMON_KINDS}
     OR kind = 'message' AND instr(data, '"' || ?1 || '/')
 )"""
 
@@ -53,7 +53,7 @@ class Sight:
                 found = journal._select(_PERHAPS, student, start, last)
             else:
                 found = journal._select(f"{_PERHAPS} AND run = ?4", student, start, last, run)
-            page = list(islice(_seen(student, found), PAGE))
+            page = list(islice(_seen(student, found), EVENTS_PAGE))
         if not page:
             self._blank[student] = (run, after), last
         return page

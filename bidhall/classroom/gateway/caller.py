@@ -12,7 +12,7 @@ from bidhall.classroom.gateway import bounds
 from bidhall.classroom.gateway.apis.api import Json
 from bidhall.classroom.gateway.refusals import Refusal
 from bidhall.registry.access import Access
-from bidhall.registry.app import bearer
+from bidhall.registry.callers import bearer
 
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),

@@ -18,7 +18,7 @@ from bidhall.classroom.gateway.ledger import Ledger
 from bidhall.classroom.gateway.models import Models
 from bidhall.classroom.gateway.reader import Reader
 from bidhall.classroom.gateway.refusals import Refusal
-from bidhall.registry.app import bearer
+from bidhall.registry.callers import bearer
 from bidhall.registry.server import HubServer
 
 _APIS = {"messages": MESSAGES, "chat/completions": CHAT, "responses": RESPONSES}

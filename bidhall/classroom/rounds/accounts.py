@@ -11,7 +11,7 @@ from bidhall.protocols.budget import Usage
 from bidhall.protocols.errors import HubError
 from bidhall.protocols.namespaces import INSTRUCTOR
 from bidhall.protocols.tasks import read_spending
-from bidhall.registry.app import EVENTS_PAGE
+from bidhall.registry.sight import EVENTS_PAGE
 
 Get = Callable[[str], Any]
 """Reads one of the hub's routes, as its operator."""

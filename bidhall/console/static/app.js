@@ -138,6 +138,11 @@ class App {
     ]);
   }
 
+  // The student whose part of things this is, if any.
+  get viewer() {
+    return this.state?.viewer ?? saved?.viewer;
+  }
+
   open(source) {
     Object.assign(this, { source, events: [], model: new Model(), seq: null });
     this.pauseAt(0);

@@ -36,7 +36,7 @@ function boardView() {
   let drawn;
 
   function update(app) {
-    const [board, viewer] = [app.model.board, app.state?.viewer ?? saved?.viewer];
+    const [board, viewer] = [app.model.board, app.viewer];
     if (board && drawn === board) return;
     drawn = board;
     if (!board) return fill(element, empty("There is no round yet. An instructor starts one with: bidhall round"));

@@ -96,7 +96,7 @@ function tendersView() {
       tenders.length
         ? h(
             ".cards.wide",
-            tenders.map((tender) => tenderCard(tender, app.state?.viewer ?? saved?.viewer)),
+            tenders.map((tender) => tenderCard(tender, app.viewer)),
           )
         : empty("No task has been put out to tender yet."),
     );
