@@ -1,0 +1,79 @@
+"""The jobs that prompts may be tuned on."""
+
+from benchmarks.small_models.job import Job, Subagent, look_up
+from bidhall.agents.tools import calculator
+
+
+def find_order(customer: str) -> dict:
+    """Find the latest order of a customer."""
+    return look_up({"Mira": {"order_id": "A-7731"}, "Tom": {"order_id": "A-1208"}}, customer)
+
+
+def order_status(order_id: str) -> str:
+    """Say where an order is now."""
+    return look_up({"A-7731": "at the depot in Linz", "A-1208": "on a ship near Malta"}, order_id)
+
+
+def price_of(item: str) -> float:
+    """The price of one item, in euros."""
+    return look_up({"lamp": 37.5, "chair": 82, "desk": 214, "lamps": 37.5, "chairs": 82}, item)
+
+
+def manager_of(person: str) -> str:
+    """The name of a person's manager."""
+    return look_up({"Ivo": "Greta", "Greta": "Hamid", "Lena": "Ivo"}, person)
+
+
+def phone_of(person: str) -> str:
+    """A person's phone extension."""
+    return look_up({"Ivo": "4417", "Greta": "2093", "Hamid": "8851", "Lena": "6120"}, person)
+
+
+def stock_north(item: str) -> int:
+    """How many of an item the north store holds."""
+    return look_up({"rope": 143, "tents": 58, "tent": 58}, item)
+
+
+def stock_south(item: str) -> int:
+    """How many of an item the south store holds."""
+    return look_up({"rope": 269, "tents": 77, "tent": 77}, item)
+
+
+FILES = {
+    "rent.txt": "Rent for March: 640 euros.\nHeating for March: 87 euros.\n",
+    "staff.txt": "The night guard is Olga. Her details are in olga.txt.\n",
+    "olga.txt": "Olga works from 22:00. Her locker is number 318.\n",
+    "hall.txt": "The hall has 23 rows. Each row has 17 seats.\n",
+}
+
+SINGLE = [
+    Job("Where is Mira's latest order?", ["Linz"], [find_order, order_status]),
+    Job("What do 14 lamps cost?", ["525"], [price_of, calculator]),
+    Job("What is the phone extension of Ivo's manager?", ["2093"], [manager_of, phone_of]),
+    Job("Who is the manager of Ivo's manager?", ["Hamid"], [manager_of, phone_of]),
+    Job("Add up the two amounts in rent.txt.", ["727"], files=FILES),
+    Job("What is the night guard's locker number? Start with staff.txt.", ["318"], files=FILES),
+    Job("How many seats does the hall have in all?", ["391"], files=FILES),
+    Job("What do a chair and a desk cost together?", ["296"], [price_of, calculator]),
+]
+
+_ORDERS = [
+    Subagent("orders", "Finds the id of a customer's latest order.", [find_order]),
+    Subagent("tracking", "Says where an order is, given its id.", [order_status]),
+]
+_PEOPLE = [
+    Subagent("staff", "Knows who is whose manager.", [manager_of]),
+    Subagent("phones", "Knows each person's phone extension.", [phone_of]),
+]
+_STORES = [
+    Subagent("north-store", "Knows the stock of the north store.", [stock_north]),
+    Subagent("south-store", "Knows the stock of the south store.", [stock_south]),
+]
+
+LEAD = [
+    Job("Where is Tom's latest order?", ["Malta"], subagents=_ORDERS),
+    Job("What is the phone extension of Greta's manager?", ["8851"], subagents=_PEOPLE),
+    Job("How much rope do the two stores hold in total?", ["412"], [calculator], subagents=_STORES),
+    Job("How many tents does each store hold?", ["58", "77"], subagents=_STORES),
+    Job("Give me Lena's phone extension and the name of her manager.", ["6120", "Ivo"], subagents=_PEOPLE),
+]
