@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from bidhall.agents.bid_reading import read_bid
 from bidhall.agents.brains.brain import Prompt, UserTurn
+from bidhall.agents.brains.models.schemas import object_of
 from bidhall.agents.brains.specs import is_rules
 from bidhall.agents.marking import marked
 from bidhall.agents.thinking import consult
@@ -27,6 +28,9 @@ Judge whether it suits you, and answer with one JSON object and nothing else. It
 "price": a number, your effort from 1 (trivial) to 100 (very hard) unless you are told how to price
 "confidence": a number from 0 to 1, the chance that you will do it well
 "note": your reason, in a few words"""
+_BID_SCHEMA = object_of(
+    bid={"type": "boolean"}, price={"type": "number"}, confidence={"type": "number"}, note={"type": "string"}
+)
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class ModelBid:
                 UserTurn(text=f"{marked(cut(work, SHOWN_CHARACTERS), 'manager', 'task')}\nYour bid, as JSON:")
             ],
             max_tokens=MAX_TOKENS,
+            output=_BID_SCHEMA,
         )
         return read_bid(await consult(task.brain, prompt))
 

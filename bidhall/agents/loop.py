@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterable
 from copy import deepcopy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import anyio
 import anyio.lowlevel
 
 from bidhall.agents.acting import act
-from bidhall.agents.brains.brain import Brain, BrainError, Prompt, Reply, Turn, UserTurn
+from bidhall.agents.brains.brain import Brain, BrainError, Prompt, Reply, ToolResult, Turn, UserTurn
 from bidhall.agents.brains.specs import load_brain
 from bidhall.agents.guards import DEFAULT_GUARDS, Guard
 from bidhall.agents.marking import marked
 from bidhall.agents.operator import ask_operator
 from bidhall.agents.outcome import Outcome, findings, outcome_of
+from bidhall.agents.output import Output
 from bidhall.agents.redaction import redact
 from bidhall.agents.thinking import consult
 from bidhall.agents.tools.tool import Tool, tool
@@ -36,7 +38,7 @@ BAD_ENDINGS = {
 
 
 class Loop:
-    """Runs a brain with some tools, under guards. Every run starts from a fresh transcript.
+    """Runs a brain with some tools, under guards. A run starts afresh, unless it is given a history.
 
     A tool's result is cut to `result_limit` characters, and one reply to `reply_tokens` tokens. With `notes`
     the brain reads them first, and gets tools to keep more. With `hand_over`, a run that a guard or the step
@@ -75,7 +77,7 @@ class Loop:
         self._reply_tokens = reply_tokens
         self._running: set[anyio.CancelScope] = set()
 
-    async def _steps(self, instructions: str, transcript: list[Turn]) -> str:
+    async def _steps(self, opening: Prompt, transcript: list[Turn], output: Output | None) -> str:
         """Returns the final answer. Every other reason to stop is raised as a TaskFailed."""
         specs = [await item._current_spec() for item in self._tools.values()]
         guards = deepcopy(self._guards)
@@ -86,9 +88,7 @@ class Loop:
                 _stop_if(guard, guard.before_step(transcript))
 
             offered = [spec for spec in specs if self._tools[spec.name]._is_offered()]
-            reply = await consult(
-                self.brain, Prompt(instructions, tuple(transcript), offered, self._reply_tokens)
-            )
+            reply = await consult(self.brain, replace(opening, transcript=tuple(transcript), tools=offered))
             if reply.ending == "discarded":
                 continue
             if reply.ending == "context_full" and any(guard.make_room(transcript) for guard in guards):
@@ -99,28 +99,42 @@ class Loop:
                 results = await act(reply.calls, self._tools, guards, transcript, self._result_limit)
                 for guard in guards:
                     _stop_if(guard, guard.after_step(results))
-            elif _is_final(reply, transcript):
+            elif _is_final(reply, transcript) and (output is None or output.accepts(transcript)):
                 return reply.text
         raise TaskFailed(
             f"there was no answer within {self._max_steps} steps", code="step_cap", status="stopped"
         )
 
-    async def run(self, goal: Any, *, budget: Budget | None = None, background: str = "") -> Outcome:
+    async def run(
+        self,
+        goal: Any,
+        *,
+        budget: Budget | None = None,
+        background: str = "",
+        output: Any = None,
+        history: Iterable[Turn] = (),
+    ) -> Outcome:
         """Work towards a goal. Inside a task, the task's budget applies as well as any given here.
 
-        `background` is shown to the brain as data.
+        `background` is shown to the brain as data. `output` is a type for the answer, which then becomes the
+        outcome's `value`. `history` is the `transcript` of an earlier outcome, to go on from.
         """
+        typed = None if output in (None, str) else Output(output)
+        transcript = _continued(history)
+        start = len(transcript)
         tally, text = Budget(), redact(as_text(goal))
         work = current_work().part(text).within(budget, tally)
         work = work.but(loop=work.key)
-        transcript: list[Turn] = [UserTurn(text=text, sender=work.chain[-1] if len(work.chain) > 1 else None)]
+        transcript.append(UserTurn(text=text, sender=work.chain[-1] if len(work.chain) > 1 else None))
         ending: str | TaskFailed = TaskFailed("the run was cancelled", code="cancelled", status="cancelled")
         scope = anyio.CancelScope(deadline=work.deadline)
         self._running.add(scope)
         work.publish("loop_started", {"loop": work.key, "tools": len(self._tools)})
         try:
             with work.under_way(), scope:
-                ending = await self._supervised(work, await self._briefed(work, text, background), transcript)
+                instructions = await self._briefed(work, text, background, typed)
+                opening = Prompt(instructions, (), (), self._reply_tokens, typed and typed.schema, start)
+                ending = await self._supervised(work, opening, transcript, typed)
             if scope.cancelled_caught and work.seconds_left <= 0:
                 ending = TaskFailed("the time budget is used up", code="time_budget", status="stopped")
         except TaskFailed as stop:
@@ -132,20 +146,22 @@ class Loop:
             raise
         finally:
             self._running.remove(scope)
-            outcome = outcome_of(ending, transcript, tally.spent)
+            outcome = outcome_of(ending, transcript, tally.spent, start)
             why = {"stop_reason": outcome.stop_reason, "detail": outcome.detail}
             work.publish("loop_ended", {"loop": work.key, **why})
-        return outcome
+        return replace(outcome, value=typed.value) if typed and outcome.status == "done" else outcome
 
     def cancel(self) -> None:
         """Stop every run of this loop now. Each returns its outcome, with the stop reason `cancelled`."""
         for scope in self._running:
             scope.cancel()
 
-    async def _briefed(self, work: Work, goal: str, background: str) -> str:
+    async def _briefed(self, work: Work, goal: str, background: str, output: Output | None) -> str:
         parts = [self._instructions]
         if work.summary_limit:
             parts.append(f"Keep your final answer under {work.summary_limit} characters.")
+        if output:
+            parts.append(output.instruction)
         if self._notes is not None:
             # Kept, so that a resumed run sees the notes as it first saw them.
             notes = (work.recall() or {}).get("notes")
@@ -156,18 +172,17 @@ class Loop:
         parts.append(background and marked(background, "background"))
         return "\n".join(filter(None, parts))
 
-    async def _supervised(self, work: Work, instructions: str, transcript: list[Turn]) -> str:
+    async def _supervised(self, work: Work, opening: Prompt, transcript: list[Turn], output: Output | None) -> str:
         """Take steps. If they are stopped and a person says to go on, take more, with the guards reset."""
         while True:
             try:
-                return await self._steps(instructions, transcript)
+                return await self._steps(opening, transcript, output)
             except TaskFailed as stop:
                 # A budget is not the operator's to waive here: `resume` takes a larger one.
                 if not self._hand_over or stop.status != "stopped" or stop.code in STOP_REASONS.values():
                     raise
-                reason = (
-                    f"{stop.code}: {stop.reason}\nGoal: {transcript[0].text[:500]}\n{findings(transcript)}"
-                )
+                goal, *since = transcript[opening.start :]
+                reason = f"{stop.code}: {stop.reason}\nGoal: {goal.text[:500]}\n{findings(since)}"
                 approval = await ask_operator(work.part("hand over"), "hand_over", reason=reason.strip())
                 if approval is None or approval.status != "approved":
                     raise
@@ -175,6 +190,18 @@ class Loop:
                 transcript.append(
                     UserTurn(text=f"You were stopped: {stop.reason}. The operator says: {advice}")
                 )
+
+
+def _continued(history: Iterable[Turn]) -> list[Turn]:
+    """An earlier transcript as the start of a new one."""
+    turns = list(history) if isinstance(history, Iterable) else [history]
+    if not all(isinstance(turn, Turn) for turn in turns):
+        raise InputError("history is the transcript of an earlier run, as in history=outcome.transcript")
+    called = [call.id for turn in turns if isinstance(turn, Reply) for call in turn.calls]
+    if called != [turn.call.id for turn in turns if isinstance(turn, ToolResult)]:
+        raise InputError("history has a tool call without its result, or the reverse; cut it at a goal")
+    # The counts describe a prompt with other instructions, and perhaps other tools.
+    return [turn.model_copy(update={"input_tokens": None}) if isinstance(turn, Reply) else turn for turn in turns]
 
 
 def _stop_if(guard: Guard, reason: str | None) -> None:

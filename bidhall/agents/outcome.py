@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from bidhall.agents.brains.brain import TRIMMED, ToolResult, Turn
 from bidhall.protocols.budget import Usage
@@ -23,10 +24,15 @@ class Outcome:
     detail: str = ""
     """Why it stopped, in words."""
     transcript: tuple[Turn, ...] = field(default=(), repr=False)
+    """Every turn, including any history that the run went on from."""
+    value: Any = field(default=None, repr=False)
+    """The final answer as the type given in `output=`, or else as text. None if there is no answer."""
+    _start: int = field(default=0, repr=False)
 
     @property
     def results(self) -> list[ToolResult]:
-        return [turn for turn in self.transcript if isinstance(turn, ToolResult)]
+        """The results of this run's tool calls."""
+        return [turn for turn in self.transcript[self._start :] if isinstance(turn, ToolResult)]
 
     def require_summary(self) -> str:
         """The final answer. Without one, raises a TaskFailed that carries the stop reason to the manager."""
@@ -37,11 +43,13 @@ class Outcome:
         return self.summary
 
 
-def outcome_of(ending: str | TaskFailed, transcript: Sequence[Turn], usage: Usage) -> Outcome:
+def outcome_of(ending: str | TaskFailed, transcript: Sequence[Turn], usage: Usage, start: int = 0) -> Outcome:
+    """`start` is where the run's goal is in the transcript."""
     if isinstance(ending, str):
-        return Outcome("done", "final_answer", as_text(ending), usage, transcript=tuple(transcript))
-    summary = "\n".join(filter(None, [as_text(ending.partial or ""), findings(transcript)]))
-    return Outcome(ending.status, ending.code, summary, usage, ending.reason, tuple(transcript))
+        answer = as_text(ending)
+        return Outcome("done", "final_answer", answer, usage, "", tuple(transcript), answer, start)
+    summary = "\n".join(filter(None, [as_text(ending.partial or ""), findings(transcript[start:])]))
+    return Outcome(ending.status, ending.code, summary, usage, ending.reason, tuple(transcript), None, start)
 
 
 def findings(transcript: Sequence[Turn]) -> str:

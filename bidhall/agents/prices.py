@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import cache, partial
 
 from bidhall.agents.brains.brain import Brain
+from bidhall.agents.brains.models.spec import PROVIDERS
 from bidhall.protocols.budget import Price
 
 Tariff = Callable[[int, int, int, int], int]
@@ -14,11 +15,12 @@ Tariff = Callable[[int, int, int, int], int]
 
 def tariff_of(brain: Brain, prices: Mapping[str, Price]) -> Tariff | None:
     """The user's price if there is one, and otherwise the one that genai-prices lists."""
-    if brain.name in prices:
-        return partial(_flat, prices[brain.name])
+    model = brain.name.partition("?")[0]  # Settings do not change a price.
+    if price := prices.get(brain.name) or prices.get(model):
+        return partial(_flat, price)
     if getattr(brain, "free", False):
         return _free
-    return _listed(brain.name)
+    return _listed(model)
 
 
 def most_cost(tariff: Tariff, input_tokens: int, output_tokens: int) -> int:
@@ -34,10 +36,31 @@ def _flat(price: Price, input_tokens: int, output_tokens: int, read: int, writte
     return math.ceil(input_tokens * Decimal(str(price[0])) + output_tokens * Decimal(str(price[1])))
 
 
+def _listing(name: str) -> tuple[str | None, str]:
+    """A brain's provider and model as genai-prices names them."""
+    provider, _, model = name.partition("?")[0].partition(":")
+    return (provider.partition("-")[0] if provider in PROVIDERS and provider != "ollama" else None), model
+
+
+def listed_context(name: str) -> int | None:
+    """The context of a brain's model in tokens, if genai-prices lists it."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    provider, model = _listing(name)
+    try:
+        return (
+            get_snapshot().find_provider_model(model, None, provider, None)[1].context_window
+            if provider
+            else None
+        )
+    except LookupError:
+        return None
+
+
 @cache
 def _listed(name: str) -> Tariff | None:
-    provider, _, model = name.partition(":")
-    if provider not in ("anthropic", "openai"):
+    provider, model = _listing(name)
+    if provider is None:
         return None
     from genai_prices import Usage, calc_price
 

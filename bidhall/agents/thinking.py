@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bidhall.agents import tokens
 from bidhall.agents.backoff import back_off
-from bidhall.agents.brains.brain import Brain, BrainError, Prompt, Reply, ReplyLost
+from bidhall.agents.brains.brain import Brain, BrainError, Prompt, Reply, ReplyLost, thinking_room
 from bidhall.agents.prices import Tariff, most_cost, tariff_of
 from bidhall.agents.work import Work, current_work
 from bidhall.protocols.budget import STOP_REASONS, Amounts, Budget, Reservation, Usage, left_in
@@ -36,7 +36,12 @@ async def consult(brain: Brain, prompt: Prompt) -> Reply:
     attempt = 1
     while True:
         try:
-            return await _attempt(work, brain, prompt, tally)
+            room = await thinking_room(brain)
+            roomy = replace(prompt, max_tokens=prompt.max_tokens + room) if room else prompt
+            reply = await _attempt(work, brain, roomy, tally)
+            # A brain may learn only from a reply that its model thinks, and discard that one for lack of room.
+            if reply.ending != "discarded" or attempt > 1 or not await thinking_room(brain):
+                return reply
         except BrainError as error:
             work.record(usage=tally.spent)
             again = error.transient and attempt < ATTEMPTS

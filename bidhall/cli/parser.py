@@ -12,6 +12,7 @@ from bidhall.cli import gateway, notes, roster, rounds
 from bidhall.storage import user_path
 
 DEFAULT_PORT = 8765
+_BRAINS = "rules, or a model such as ollama:MODEL or anthropic:MODEL; see `bidhall brain`"
 
 
 class Parser(argparse.ArgumentParser):
@@ -79,6 +80,9 @@ def build_parser() -> Parser:
     solo.add_argument("--max-steps", type=int, default=20, metavar="N", help="the step cap (default: 20)")
     _brain(solo, "rules")
     _run_flags(solo)
+
+    brain = command("brain", "brain:brain", "try a model, or list the keys and local models")
+    brain.add_argument("spec", nargs="?", metavar="SPEC", help="such as ollama:MODEL or anthropic:MODEL")
 
     hub = command("hub", "serving:hub", "start a standing hub")
     hub.add_argument(
@@ -234,7 +238,7 @@ def _bridge_commands(command: Callable[[str, str, str], argparse.ArgumentParser]
         bridge.add_argument("name", nargs="?", metavar="NAME_OR_FILE", help="a demo, or a federation file")
         bridge.add_argument("--hub", metavar="URL", help="use the agents on a standing hub instead")
         bridge.add_argument("--skill", metavar="SKILL", help="the lead's skill, if it is not the first")
-        bridge.add_argument("--brain", metavar="SPEC", help="rules, anthropic:MODEL or openai:MODEL")
+        bridge.add_argument("--brain", metavar="SPEC", help=_BRAINS)
         _budget_flags(bridge)
 
 
@@ -247,7 +251,7 @@ def _lab_flags(lab: argparse.ArgumentParser) -> None:
         "--out", type=user_path, metavar="DIR", help="default: NAME-results; an unfinished lab goes on"
     )
     what = lab.add_argument_group("what to run")
-    what.add_argument("--brain", metavar="SPEC", help="rules, anthropic:MODEL or openai:MODEL")
+    what.add_argument("--brain", metavar="SPEC", help=_BRAINS)
     what.add_argument(
         "--replay", metavar="DIR", help="run a saved lab again from its recordings, with no key"
     )
@@ -296,7 +300,7 @@ def _operator(parser: argparse.ArgumentParser) -> None:
 
 def _brain(parser: argparse.ArgumentParser, default: str | None) -> None:
     parser.add_argument(
-        "--brain", default=default, metavar="SPEC", help="rules, anthropic:MODEL, openai:MODEL or replay:FILE"
+        "--brain", default=default, metavar="SPEC", help=f"replay:FILE, {_BRAINS}"
     )
     parser.add_argument(
         "--record", type=user_path, metavar="FILE", help="record the brain's replies, to replay"

@@ -5,7 +5,7 @@ from typing import Any
 
 import anyio
 
-from bidhall.agents.brains.brain import BadRequest, Brain, BrainError, Prompt, Reply
+from bidhall.agents.brains.brain import Brain, BrainError, Prompt, Reply
 from bidhall.agents.brains.function import FunctionBrain
 from bidhall.agents.brains.recording import RecordingBrain
 from bidhall.agents.brains.replay import PREFIX, NotRecorded, ReplayBrain
@@ -94,9 +94,7 @@ class _Metered:
         try:
             reply = await self._brain.think(prompt)
         except BrainError as error:
-            if isinstance(error, NotRecorded) or (
-                is_hosted(self._brain) and not isinstance(error, BadRequest)
-            ):
+            if isinstance(error, NotRecorded) or is_hosted(self._brain):
                 meter.outages[work.key] = error
             raise
         meter.outages.pop(work.key, None)

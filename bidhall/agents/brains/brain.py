@@ -42,6 +42,9 @@ class UserTurn(_Frozen):
     sender: str | None = None
 
 
+Ending = Literal["complete", "paused", "cut", "refused", "context_full", "discarded"]
+
+
 class Reply(_Frozen):
     """A brain's turn: tool calls, or else a final answer in `text`.
 
@@ -54,7 +57,7 @@ class Reply(_Frozen):
     kind: Literal["reply"] = "reply"
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
-    ending: Literal["complete", "paused", "cut", "refused", "context_full", "discarded"] = "complete"
+    ending: Ending = "complete"
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_tokens: int = 0
@@ -85,21 +88,25 @@ TRIMMED = "[an old result, trimmed to save room]"
 
 @dataclass(frozen=True)
 class Prompt:
-    """Everything that a brain may know. The transcript begins with the goal."""
+    """Everything that a brain may know. The transcript holds the goal, after any earlier conversation."""
 
     instructions: str
     transcript: Sequence[Turn]
     tools: Sequence[ToolSpec] = ()
     max_tokens: int = 4096
+    output: dict[str, Any] | None = None
+    """The JSON Schema of the final answer, for a server that can enforce one. The instructions describe it too."""
+    start: int = 0
+    """Where the goal is in the transcript."""
 
     @property
     def goal(self) -> str:
-        return self.transcript[0].text
+        return self.transcript[self.start].text
 
     @property
     def results(self) -> list[ToolResult]:
-        """The tool results so far, oldest first."""
-        return [turn for turn in self.transcript if isinstance(turn, ToolResult)]
+        """The tool results since the goal was given, oldest first."""
+        return [turn for turn in self.transcript[self.start :] if isinstance(turn, ToolResult)]
 
 
 class Brain(Protocol):
@@ -111,6 +118,12 @@ class Brain(Protocol):
     async def think(self, prompt: Prompt) -> Reply: ...
 
 
+async def thinking_room(brain: Brain) -> int:
+    """The tokens to add to a reply's limit. A brain that needs some has a method `thinking_tokens`."""
+    ask = getattr(brain, "thinking_tokens", None)
+    return int(await ask()) if ask else 0
+
+
 class BrainError(BidhallError):
     """A brain gave no reply. A transient error is worth another try, after `retry_after` seconds if given."""
 
@@ -118,10 +131,6 @@ class BrainError(BidhallError):
         super().__init__(message)
         self.transient = transient
         self.retry_after = retry_after
-
-
-class BadRequest(BrainError):
-    """The server objects to this one prompt. It would answer others."""
 
 
 class ReplyLost(BrainError):

@@ -19,6 +19,7 @@ from bidhall.agents.brains.brain import (
     ToolResult,
     ToolSpec,
     Turn,
+    thinking_room,
 )
 from bidhall.agents.redaction import redact
 from bidhall.agents.work import current_work
@@ -64,6 +65,8 @@ class Exchange(BaseModel):
     request: Request
     reply: Reply | None = None
     error: Failure | None = None
+    thinking_tokens: int = 0
+    """The room that the brain had for thinking, beyond the reply's limit."""
 
     @model_validator(mode="after")
     def _answered(self) -> Self:
@@ -119,13 +122,22 @@ class RecordingBrain:
             lost = isinstance(error, ReplyLost)
             self._write(prompt, error=Failure(message=str(error), transient=error.transient, lost=lost))
             raise
-        self._write(prompt, reply=reply.model_copy(update={"native": None}))
+        room = await thinking_room(self._brain)
+        self._write(prompt, reply=reply.model_copy(update={"native": None}), room=room)
         return reply
 
-    def _write(self, prompt: Prompt, *, reply: Reply | None = None, error: Failure | None = None) -> None:
+    def _write(
+        self, prompt: Prompt, *, reply: Reply | None = None, error: Failure | None = None, room: int = 0
+    ) -> None:
         agent, request = current_work().agent, Request.of(prompt)
         exchange = Exchange(
-            recording=1, agent=agent, brain=self.name, request=request, reply=reply, error=error
+            recording=1,
+            agent=agent,
+            brain=self.name,
+            request=request,
+            reply=reply,
+            error=error,
+            thinking_tokens=room,
         )
         line = redact(json.dumps(exchange.model_dump(exclude_defaults=True), default=str))
         try:

@@ -10,11 +10,11 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from bidhall.agents.brains.brain import BrainError, Prompt, Reply, ReplyLost
+from bidhall.agents.brains.models.spec import SPEC_LENGTH
 from bidhall.agents.brains.recording import RECORDING_BYTES, Exchange, Request
 from bidhall.agents.redaction import redact
 from bidhall.agents.work import current_work
 from bidhall.protocols.errors import InputError
-from bidhall.protocols.limits import NAME_LENGTH
 from bidhall.protocols.text import as_text, cut, explain, printable
 
 PREFIX = "replay:"
@@ -41,11 +41,13 @@ class Recording:
         self.brains: dict[str, set[str]] = defaultdict(set)
         """The brains that each agent had."""
         self.played: Counter[tuple[Parts, str | None]] = Counter()
+        self.thinking_tokens = 0
         for number, line in enumerate(_lines(path), start=1):
             if line.strip():
                 exchange = _exchange(line, f"line {number} of {path}")
                 self.exchanges[_parts(exchange.request)].append(exchange)
                 self.brains[exchange.agent].add(exchange.brain.removeprefix(PREFIX))
+                self.thinking_tokens = max(self.thinking_tokens, exchange.thinking_tokens)
         if not self.exchanges:
             raise InputError(f"{path} holds no call of a brain; record it again with --record")
 
@@ -70,7 +72,10 @@ class ReplayBrain:
         """Names the brain that the agent now at work had, or else all that were recorded."""
         brains = self._recording.brains
         recorded = brains.get(current_work().agent) or set().union(*brains.values())
-        return cut(printable(PREFIX + "+".join(sorted(recorded))), NAME_LENGTH)
+        return cut(printable(PREFIX + "+".join(sorted(recorded))), len(PREFIX) + SPEC_LENGTH)
+
+    async def thinking_tokens(self) -> int:
+        return self._recording.thinking_tokens
 
     async def think(self, prompt: Prompt) -> Reply:
         exchange = self._next(_parts(Request.of(prompt)))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from bidhall.agents.brains.brain import Brain
 from bidhall.agents.brains.function import Decide, FunctionBrain
+from bidhall.agents.brains.models.spec import PROVIDERS
 from bidhall.agents.brains.recording import RecordingBrain, recording_file
 from bidhall.agents.brains.replay import PREFIX, ReplayBrain
 from bidhall.protocols.errors import InputError
@@ -29,7 +30,7 @@ def is_rules(brain: Brain) -> bool:
 
 def is_hosted(brain: Brain) -> bool:
     """Whether it asks a model server, on this machine or another."""
-    return brain.name.startswith(("anthropic:", "openai:"))
+    return brain.name.partition(":")[0] in PROVIDERS
 
 
 def _named(spec: str, rules: Decide | None) -> Brain:
@@ -38,14 +39,8 @@ def _named(spec: str, rules: Decide | None) -> Brain:
         from bidhall.agents.brains.rules import general_rules
 
         return FunctionBrain(rules or general_rules, name="rules")
-    if provider == "anthropic" and model:
-        from bidhall.agents.brains.anthropic import AnthropicBrain
-
-        return AnthropicBrain(model)
-    if provider == "openai" and model:
-        from bidhall.agents.brains.openai import OpenAIBrain
-
-        return OpenAIBrain(model)
     if provider == "replay" and model:
         return ReplayBrain(Path(model).expanduser())
-    raise InputError(f"unknown brain {spec!r}; use rules, anthropic:MODEL, openai:MODEL or replay:FILE")
+    from bidhall.agents.brains.models.model_brain import ModelBrain
+
+    return ModelBrain(spec)

@@ -24,8 +24,8 @@ Number = Fraction | float
 _TOO_LARGE = f"a number would be too large (the limit is {DIGITS} digits); use smaller numbers"
 _TOO_DEEP = f"the expression nests more than {NESTING} deep; work it out in parts"
 _NOT_ARITHMETIC = (
-    "write only numbers, brackets and + - * / // % **, as in (17 + 3) * 2.5, "
-    "with no units, thousands separators or = sign; for 15% write 0.15"
+    "write only numbers, brackets and + - * / // % **, with no words, units, thousands separators or = sign, "
+    "and a percentage as /100; if you lack a number, get it first with another tool"
 )
 _SIGNS = str.maketrans(
     {"^": "**", "\N{MULTIPLICATION SIGN}": "*", "\N{DIVISION SIGN}": "/", "\N{MINUS SIGN}": "-"}
@@ -73,7 +73,7 @@ _CONSTANTS = {"pi": math.pi, "e": math.e}
 
 @tool(idempotent=True)
 def calculator(expression: str) -> str:
-    """Work out an expression such as (17 + 3) * 2.5. Knows + - * / // % **, sqrt, round, min, max and log."""
+    """Do arithmetic on numbers that you already know, with + - * / // % **, sqrt, round, min, max or log."""
     if len(expression) > LENGTH:
         raise ToolError(f"the expression is longer than {LENGTH} characters; work it out in parts")
     source = " ".join(expression.translate(_SIGNS).split())

@@ -25,7 +25,7 @@ def file_tools(root: Path | str) -> list[Tool]:
 
     @tool(idempotent=True)
     def read_file(path: str, page: int = 1) -> str:
-        """Read a text file, such as notes.txt. A long file comes in pages."""
+        """Read a text file. A long file comes in pages."""
         file = folder.locate(path)
         if file.is_dir():
             raise ToolError(f"{folder.name(file)} is a folder; call list_files to see the files in it")

@@ -36,7 +36,7 @@ def search_words(query: str) -> list[str]:
     stripped = (fold(word).strip("\"'`,;:?!.") for word in query.split())
     words = list(dict.fromkeys(filter(None, stripped)))
     if not 1 <= len(words) <= WORDS or len(query) > 50 * WORDS:
-        raise ToolError(f"give 1 to {WORDS} plain words to look for, such as: oven capacity")
+        raise ToolError(f"give 1 to {WORDS} plain words to look for")
     return words
 
 

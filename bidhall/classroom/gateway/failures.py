@@ -8,7 +8,7 @@ from functools import cache
 
 from pydantic_core import from_json
 
-from bidhall.agents.brains.endpoint import message_in, retry_after
+from bidhall.agents.brains.models.failures import message_in, retry_after
 from bidhall.classroom.gateway.refusals import NotServed, Refusal
 from bidhall.protocols.text import cut, printable
 

@@ -1,11 +1,9 @@
 """The models that students may use, and their prices."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from bidhall.agents.brains.anthropic import AnthropicBrain
-from bidhall.agents.brains.openai import OpenAIBrain
+from bidhall.agents.brains.models.model_brain import ModelBrain
 from bidhall.agents.prices import Tariff, most_cost, tariff_of
 from bidhall.classroom.gateway.accounts import Cost
 from bidhall.classroom.gateway.apis.api import Json, Tokens
@@ -50,9 +48,9 @@ class Models:
             sdk, _, name = spec.partition(":")
             if sdk not in ("anthropic", "openai") or name.split() != [name]:
                 raise InputError(f"--model {spec}: write it as anthropic:MODEL or openai:MODEL")
-            if sdk == "anthropic" and not os.environ.get("ANTHROPIC_API_KEY", "").strip():
-                raise InputError(f"--model {spec} needs your key; set ANTHROPIC_API_KEY")
-            brain = AnthropicBrain(name) if sdk == "anthropic" else OpenAIBrain(name)
+            if "?" in name:
+                raise InputError(f"--model {spec}: leave out the settings, which each student chooses")
+            brain = ModelBrain(spec)
             if sdk not in providers:
                 providers[sdk] = Provider(sdk, brain.endpoint)
             self.offered.append(Model(name, providers[sdk], tariff_of(brain, prices)))

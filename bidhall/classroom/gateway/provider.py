@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import httpx2
 from pydantic_core import from_json, to_json
 
-from bidhall.agents.brains.endpoint import CONNECT_SECONDS, Endpoint
+from bidhall.agents.brains.models.endpoint import Endpoint
 from bidhall.classroom.gateway import bounds
 from bidhall.classroom.gateway.apis.api import Json
 from bidhall.classroom.gateway.failures import refusal_for, warn_once
@@ -28,9 +28,9 @@ class Provider:
             base_url=endpoint.url,
             headers=headers,
             follow_redirects=False,  # The key would go along.
-            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
             # A kept connection that has gone stale looks like a lost answer, which is charged in full.
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
+            **endpoint.client_options(None),
         )
 
     @asynccontextmanager

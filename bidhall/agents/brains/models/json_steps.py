@@ -1,0 +1,134 @@
+"""`calls=json`: each step is one JSON object, which the server holds to the schema of a tool or of the answer.
+
+A small model that is left to write its own tool calls often writes none, or a broken one. Here it can only
+choose a tool and fill in that tool's arguments. The final answer is one more tool. The model is sent a
+prompt with no tools, so this needs nothing from its chat template.
+"""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from bidhall.agents.brains.brain import Prompt, Reply, ToolCall, ToolResult, ToolSpec, Turn, UserTurn
+from bidhall.agents.brains.models.schemas import (
+    Schema,
+    as_object,
+    for_grammar,
+    object_of,
+    resolved,
+    wrapped_in,
+)
+from bidhall.agents.brains.models.written import call_in, first_object
+from bidhall.protocols.text import as_text
+
+_HOW_TO_STEP = (
+    'Reply with one JSON object: {"tool": NAME, "arguments": {...}}\n'
+    "Take one step at a time, and use each result in the next step. Never guess what a tool would return."
+)
+_FINISH = "Give the final answer, once the results hold all that was asked."
+_NO_STEP = 'That was not a step. Reply with one JSON object: {"tool": NAME, "arguments": {...}}'
+
+
+def as_json_steps(prompt: Prompt) -> Prompt:
+    """A prompt with no tools, whose instructions list them and whose `output` is the schema of one step."""
+    finish = _finish(prompt)
+    listing = "\n".join(_described(tool) for tool in [*prompt.tools, finish])
+    return replace(
+        prompt,
+        instructions=f"{_HOW_TO_STEP}\n\n{prompt.instructions}\n\nYour tools:\n{listing}".strip(),
+        transcript=[written for turn in prompt.transcript for written in _as_text(turn, finish.name)],
+        tools=(),
+        output=_step_schema(_allowed(prompt, finish)),
+    )
+
+
+def read_step(reply: Reply, prompt: Prompt) -> Reply:
+    """The reply as a call or a final answer. `prompt` is the one given to `as_json_steps`."""
+    if reply.ending != "complete" or not reply.text.strip():
+        return reply
+    finish = _finish(prompt).name
+    call = call_in(first_object(reply.text))
+    if call is None or (call.name == finish and "answer" not in call.arguments):
+        call = ToolCall(name=finish, fault=_NO_STEP)  # The server did not hold the model to the schema.
+    elif call.name == finish:
+        answer = call.arguments["answer"]
+        return reply.model_copy(update={"text": as_text(answer) if prompt.output is None else _json(answer)})
+    return reply.model_copy(update={"text": "", "calls": (call,)})
+
+
+def _finish(prompt: Prompt) -> ToolSpec:
+    name = "finish"
+    while any(tool.name == name for tool in prompt.tools):
+        name = f"really_{name}"
+    # Held to a string, a model that wants to write a number writes nonsense.
+    answer = {"type": ["string", "number"]} if prompt.output is None else prompt.output
+    return ToolSpec(name=name, description=_FINISH, parameters=wrapped_in("answer", answer))
+
+
+def _allowed(prompt: Prompt, finish: ToolSpec) -> list[ToolSpec]:
+    """The tools for this step. One whose call was just refused is left out, or the model would repeat it."""
+    last = prompt.transcript[-1]
+    refused = last.call.name if isinstance(last, ToolResult) and last.failure == "not_run" else None
+    return [*(tool for tool in prompt.tools if tool.name != refused), finish]
+
+
+def _step_schema(tools: list[ToolSpec]) -> Schema:
+    definitions: Schema = {}
+    steps = []
+    for number, tool in enumerate(tools):
+        arguments = for_grammar(as_object(tool.parameters), f"tool{number}")
+        definitions |= arguments.pop("$defs", {})
+        steps.append(object_of(tool={"const": tool.name}, arguments=arguments))
+    return {"anyOf": steps} | ({"$defs": definitions} if definitions else {})
+
+
+def _described(tool: ToolSpec) -> str:
+    """A tool as a signature, which takes a third of the tokens of its schema."""
+    schema = as_object(tool.parameters)
+    notes = [
+        f"\n  {name}: {each['description']}"
+        for name, each in schema["properties"].items()
+        if isinstance(each, dict) and each.get("description")
+    ]
+    return (
+        f"- {tool.name}({_fields(schema, schema, 0)}): {' '.join(tool.description.split())}{''.join(notes)}"
+    )
+
+
+def _fields(schema: Schema, root: Schema, depth: int) -> str:
+    required = schema.get("required", [])
+    return ", ".join(
+        f"{name}{'' if name in required else '?'}: {_type(each, root, depth + 1)}"
+        for name, each in schema["properties"].items()
+    )
+
+
+def _type(given: Any, root: Schema, depth: int) -> str:
+    schema = resolved(given, root) if depth < 5 else {}  # A schema may hold itself.
+    if values := schema.get("enum") or ([schema["const"]] if "const" in schema else []):
+        return " | ".join(map(_json, values))
+    if choices := schema.get("anyOf") or schema.get("oneOf"):
+        return " | ".join(_type(each, root, depth + 1) for each in choices)
+    if schema.get("properties"):
+        return f"{{{_fields(schema, root, depth)}}}"
+    if schema.get("type") == "array":
+        members = schema.get("prefixItems") or [schema.get("items")]
+        return f"[{', '.join(_type(each, root, depth + 1) for each in members)}]"
+    kind = schema.get("format") or schema.get("type", "any")
+    return " | ".join(kind) if isinstance(kind, list) else str(kind)
+
+
+def _as_text(turn: Turn, finish: str) -> list[Turn]:
+    """An earlier turn as the model would have written or read it."""
+    if isinstance(turn, ToolResult):
+        return [UserTurn(text=f"The call failed:\n{turn.text}" if turn.error else turn.text)]
+    if not isinstance(turn, Reply):
+        return [turn]
+    calls = turn.calls or (
+        [ToolCall(name=finish, arguments={"answer": turn.text})] if turn.text.strip() else []
+    )
+    return [Reply(text="\n".join(_json({"tool": call.name, "arguments": call.arguments}) for call in calls))]
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
