@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, get_args, get_origin
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic.errors import PydanticUserError
 
 from bidhall.agents.task import Task
+from bidhall.agents.type_adapters import adapter_for
 from bidhall.agents.user_code import annotations_of
 from bidhall.protocols.cards import Skill
 from bidhall.protocols.errors import InputError
@@ -45,7 +45,8 @@ class Offering:
             raise InputError(f"the skill {id!r} is given a task: write `task: Task[T]` and read task.input")
         [input_hint] = get_args(task_hint) or [Any]
         try:
-            input_type: TypeAdapter[Any] = TypeAdapter(input_hint)
+            input_type = adapter_for(input_hint)
+            output_type = adapter_for(hints.get("return", Any), mode="serialization")
             card = Skill(
                 id=id,
                 name=id,
@@ -54,11 +55,11 @@ class Offering:
                 or "",
                 tags=(tags,) if isinstance(tags, str) else tuple(tags),
                 input_schema=input_type.json_schema(),
-                output_schema=TypeAdapter(hints.get("return", Any)).json_schema(mode="serialization"),
+                output_schema=output_type.json_schema(mode="serialization"),
                 bids_by_model=getattr(quote, "by_model", False),
             )
         except ValidationError as error:
             raise InputError(f"bad skill {id!r}: {explain(error)}") from None
-        except PydanticUserError as error:
-            raise InputError(f"the skill {id!r} takes or returns a type that JSON cannot carry") from error
+        except InputError as error:
+            raise InputError(f"bad skill {id!r}: {error}") from error
         return cls(card, perform, quote, input_type)

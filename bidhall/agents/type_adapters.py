@@ -1,0 +1,106 @@
+"""Pydantic adapters for the types in users' annotations, to check JSON against them and to describe it."""
+
+import inspect
+import sys
+import typing
+from collections.abc import Callable, Iterator
+from dataclasses import is_dataclass
+from types import new_class
+from typing import Annotated, Any, Generic, Literal, get_args, get_origin, get_type_hints
+
+import typing_extensions
+from pydantic import GetCoreSchemaHandler, TypeAdapter
+from pydantic.errors import PydanticUserError
+from pydantic.json_schema import JsonSchemaMode
+from pydantic_core import CoreSchema, SchemaError
+
+from bidhall.protocols.errors import InputError
+
+_CHOICES = (
+    "use str, int, float, bool, a date, an Enum, a Literal, a dataclass, a TypedDict, a pydantic model, "
+    "or a list or dict of those"
+)
+
+
+def adapter_for(hint: Any, *, mode: JsonSchemaMode = "validation") -> TypeAdapter[Any]:
+    """An adapter for a type. Raises InputError unless the type has a JSON Schema in this `mode`.
+
+    The mode is "validation" for a value that is read from JSON, and "serialization" for one that is written.
+    """
+    try:
+        for part in _parts(hint, set()):
+            if isinstance(part, list | tuple | set | dict) or inspect.isroutine(part):
+                raise InputError(f"{_name(part)} is not a type; write one such as list[int] or typing.Any")
+            if sys.version_info < (3, 12) and typing.is_typeddict(part):
+                _accept_typed_dict(part)
+        adapter: TypeAdapter[Any] = TypeAdapter(hint)
+        if not adapter.pydantic_complete:
+            adapter.rebuild()  # This raises NameError, with the name that is missing.
+        adapter.json_schema(mode=mode)
+    except NameError as error:
+        raise InputError(
+            f"{_name(hint)} refers to the unknown type {error.name!r}; define that at the top level of the file"
+        ) from None
+    except (PydanticUserError, SchemaError, SyntaxError, TypeError) as error:
+        raise InputError(f"{_name(hint)} is or holds a type that JSON cannot carry; {_CHOICES}") from error
+    return adapter
+
+
+def _parts(hint: Any, seen: set[type]) -> Iterator[Any]:
+    """A type, and every type among its arguments and fields."""
+    yield hint
+    origin, inner = get_origin(hint), list(get_args(hint))
+    if origin is Annotated:
+        inner = inner[:1]
+    elif origin is Literal:
+        inner = []
+    elif origin is not None:
+        # A Callable keeps its parameters in a list, which the user did not write in place of a type.
+        inner = [origin, *(each for each in inner if origin is not Callable)]
+    elif isinstance(hint, typing.NewType):
+        inner = [hint.__supertype__]
+    elif isinstance(hint, type) and hint not in seen and _has_fields(hint):
+        seen.add(hint)
+        inner = list(_fields(hint).values())
+    for each in inner:
+        yield from _parts(each, seen)
+
+
+def _has_fields(kind: type) -> bool:
+    """Whether pydantic has yet to read this class's fields. It has read those of its own classes."""
+    is_record = is_dataclass(kind) or typing_extensions.is_typeddict(kind) or hasattr(kind, "_fields")
+    return is_record and not hasattr(kind, "__pydantic_core_schema__")
+
+
+def _fields(kind: type) -> dict[str, Any]:
+    nested = {name: value for name, value in vars(kind).items() if isinstance(value, type)}
+    parameters = {each.__name__: each for each in getattr(kind, "__type_params__", ())}
+    return get_type_hints(kind, localns={kind.__name__: kind, **nested, **parameters}, include_extras=True)
+
+
+def _accept_typed_dict(kind: Any) -> None:
+    """Have pydantic read a typing.TypedDict as the same class from typing_extensions, as it must before 3.12.
+
+    The hook goes on the user's class, because a dataclass that has it as a field cannot be given another.
+    """
+    if "__get_pydantic_core_schema__" in vars(kind):
+        return
+    generic: Any = Generic
+    parameters = getattr(kind, "__parameters__", ())
+    bases = (typing_extensions.TypedDict, *([generic[parameters]] if parameters else []))
+    body = {"__annotations__": _fields(kind), "__module__": kind.__module__}
+    equal: Any = new_class(kind.__name__, bases, exec_body=lambda namespace: namespace.update(body))
+    for name in ("__doc__", "__qualname__", "__required_keys__", "__optional_keys__", "__pydantic_config__"):
+        if hasattr(kind, name):
+            setattr(equal, name, getattr(kind, name))
+
+    def core_schema(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return handler.generate_schema(equal[get_args(source)] if get_args(source) else equal)
+
+    kind.__get_pydantic_core_schema__ = staticmethod(core_schema)
+
+
+def _name(hint: Any) -> str:
+    if get_origin(hint) is Annotated:
+        return _name(get_args(hint)[0])
+    return hint.__name__ if isinstance(hint, type) or inspect.isroutine(hint) else repr(hint)
