@@ -14,6 +14,7 @@ import anyio
 
 from bidhall import Agent, Loop, Task, ToolContext, tool
 from bidhall.agents.brains import FunctionBrain, Reply, ToolCall
+from bidhall.agents.guards import DEFAULT_GUARDS
 
 
 def write(line):
@@ -94,7 +95,7 @@ def down(skill, *steps):
     return call(f"delegate_{skill}", task=plan(*steps))
 
 
-def follower(name, below=None, hand_over=False, **options):
+def follower(name, below=None, hand_over=False, guards=DEFAULT_GUARDS, **options):
     def decide(prompt):
         steps, taken = json.loads(prompt.goal), sum(isinstance(turn, Reply) for turn in prompt.transcript)
         write(f"think {name} {taken}")
@@ -107,7 +108,7 @@ def follower(name, below=None, hand_over=False, **options):
     @agent.skill(name)
     async def follow(task: Task[str]) -> str:
         tools = [bump, scrap, pay, pay_by_key, hold, peek, *([task.delegation_tool(below)] if below else [])]
-        loop = Loop(task.brain, tools, hand_over=hand_over, max_steps=2 if hand_over else 20)
+        loop = Loop(task.brain, tools, guards=guards, hand_over=hand_over, max_steps=2 if hand_over else 20)
         return (await loop.run(task.input)).require_summary()
 
     return agent

@@ -5,10 +5,11 @@ from pydantic import BaseModel
 
 from bidhall import Agent, Loop, Task
 from bidhall.agents.brains import FunctionBrain, ToolCall
+from bidhall.agents.guards import DEFAULT_GUARDS
 from tests.agents.cast import bidder, both_backends, until
 
 
-def lead(*tasks, **options):
+def lead(*tasks, guards=DEFAULT_GUARDS, **options):
     """A lead that delegates these tasks in one turn, and the prompts that its brain was shown."""
     prompts = []
 
@@ -18,7 +19,7 @@ def lead(*tasks, **options):
         return " | ".join(result.text for result in prompt.results) or calls
 
     async def work(task):
-        loop = Loop(task.brain, [task.delegation_tool("job", **options)])
+        loop = Loop(task.brain, [task.delegation_tool("job", **options)], guards=guards)
         return (await loop.run(task.input)).require_summary()
 
     return bidder("lead", work, skill="lead", brain=FunctionBrain(decide)), prompts
@@ -69,7 +70,7 @@ async def test_several_delegations_run_at_once(federate, trace):
         await until(lambda: len(started) == 4)
         return task.input
 
-    agent, _ = lead(*({"task": word} for word in "abcc"))
+    agent, _ = lead(*({"task": word} for word in "abcc"), guards=[])
     async with federate(agent, bidder("x", meet, capacity=2), bidder("y", meet, capacity=2)) as federation:
         assert await federation.ask("lead") == "a | b | c | c"
     assert len(set(started)) == 4

@@ -21,7 +21,7 @@ def folder(tmp_path, monkeypatch):
 
 async def test_an_approval_is_good_for_one_call_with_those_arguments():
     answers = iter([True, "yes", 1])
-    async with Federation(depot.porter) as federation:
+    async with Federation(depot.follower("porter", guards=[])) as federation:
         goal = plan([SCRAP, SCRAP, call("scrap", item="rye", kilos=500)])
         report = await federation.run("porter", goal, approver=lambda question: next(answers))
         assert (ledger("scrap"), len(report.approvals)) == (["scrap rye"], 2)

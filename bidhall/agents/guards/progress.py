@@ -16,6 +16,7 @@ _SORTED_JSON = json.JSONEncoder(sort_keys=True, default=str)
 class RepeatedCall(Guard):
     """A call that has succeeded is not run again. The brain is told so `warnings` times, and then stopped.
 
+    Of identical calls in one reply the first is run, and each of the others counts as a repeat.
     An idempotent call may be made again once something may have changed, or its result has been trimmed.
     """
 
@@ -28,6 +29,7 @@ class RepeatedCall(Guard):
         self._tools: dict[str, Tool] = {}
         self._readings: dict[str, str] = {}
         self._effects: set[str] = set()
+        self._in_this_reply: set[str] = set()
         self._repeats: Counter[str] = Counter()
 
     def before_step(self, transcript: list[Turn]) -> str | None:
@@ -37,12 +39,17 @@ class RepeatedCall(Guard):
     def before_call(self, call: ToolCall, tool: Tool) -> str | None:
         self._tools[call.name] = tool
         signature = _signature(call)
-        if signature not in self._effects and not self._still_shown(self._readings.get(signature)):
-            return None
-        self._repeats[signature] += 1
-        return "you have already made this very call; use its result, or do something else"
+        if signature in self._effects or self._still_shown(self._readings.get(signature)):
+            self._repeats[signature] += 1
+            return "you have already made this very call; use its result, or do something else"
+        if signature in self._in_this_reply:
+            self._repeats[signature] += 1
+            return "this reply has the same call earlier; use the result of that one"
+        self._in_this_reply.add(signature)
+        return None
 
     def after_step(self, results: Sequence[ToolResult]) -> str | None:
+        self._in_this_reply.clear()
         ran = [r for r in results if r.failure not in ("not_run", "denied") and r.call.name in self._tools]
         if any(_acts(tool := self._tools[result.call.name]) or tool._delegates for result in ran):
             self._readings.clear()  # Even a call that failed may have changed something.
@@ -53,7 +60,7 @@ class RepeatedCall(Guard):
                 self._readings[_signature(call)] = call.id
         for result in results:
             if result.failure == "not_run" and self._repeats[_signature(result.call)] > self.warnings:
-                return f"the brain keeps repeating a call of {result.call.name} that has already succeeded"
+                return f"the brain keeps repeating a call of {result.call.name} that it has already made"
         return None
 
     def _still_shown(self, id: str | None) -> bool:

@@ -84,6 +84,22 @@ async def test_which_calls_may_be_made_again(steps, failure):
     assert (await run(*steps)).results[-1].failure == failure
 
 
+@pytest.mark.parametrize("name", ["read", "write"])
+async def test_identical_calls_in_one_reply_run_once_and_count_as_repeats(name):
+    same, other = call(name, page=1), call(name, page=2)
+    twice, nine_times = await run([same, other, same]), await run([same] * 9)
+    assert [result.failure for result in twice.results] == [None, None, "not_run"]
+    assert [result.failure for result in nine_times.results] == [None] + ["not_run"] * 8
+    assert (twice.stop_reason, nine_times.stop_reason) == ("final_answer", "repeated_call")
+    assert not any(result.error for result in (await run([same] * 9, guards=[])).results)
+
+
+async def test_a_call_that_failed_beside_its_copy_may_be_made_in_the_next_reply():
+    bad = call("read", page=-1)
+    failures = [result.failure for result in (await run([bad, bad], bad)).results]
+    assert failures == ["permanent", "not_run", "permanent"]
+
+
 async def test_a_reading_may_be_made_again_after_a_delegation_but_not_the_delegation(federate):
     edit = call("delegate_job", task="edit")
     lead = looping("lead", scripted(ONE, edit, ONE, edit, edit), read, delegates="job")

@@ -65,7 +65,7 @@ async def test_each_call_has_a_key_of_its_own_which_the_brain_cannot_see_or_set(
     def key(context: ToolContext) -> str:
         return context.key
 
-    runs = [await Loop(scripted([call("key"), call("key")]), [key]).run("go") for _ in range(2)]
+    runs = [await Loop(scripted([call("key"), call("key")]), [key], guards=[]).run("go") for _ in range(2)]
     assert len({result.text for outcome in runs for result in outcome.results}) == 4
     assert key.parameters["properties"] == {}
     assert "bad arguments" in (await Loop(scripted(call("key", context="k")), [key]).run("go")).summary
