@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Never, TypeVar
 
 import anyio
 from pydantic import ValidationError
@@ -18,7 +18,7 @@ from bidhall.agents.delegation import Delegation
 from bidhall.agents.desk import Desk, Handler
 from bidhall.agents.policies import Policy, cheapest
 from bidhall.agents.skills import Offering, Perform, Quote
-from bidhall.agents.terms import Revise, Terms
+from bidhall.agents.terms import Revise, Terms, check_options
 from bidhall.agents.work import Work, current_work
 from bidhall.protocols import limits
 from bidhall.protocols.budget import Budget
@@ -148,12 +148,14 @@ class Agent:
         bid_fields: Iterable[str] = (),
         on_report: Callable[[Any], object] | None = None,
         revise: Revise | None = None,
+        **unknown: Never,
     ) -> Any:
         """Put a task out to tender, or request it of the agent `to`. Returns the result or raises TaskFailed.
 
         A winner that fails, leaves, or takes more than `timeout` seconds loses the task to the next bid.
         With `revise` the tender is iterated: given each round's bids, it returns new terms, or None to award.
         """
+        check_options({"budget": budget, **unknown})
         terms = Terms(
             policy=policy,
             to=to,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from bidhall.agents.brains.brain import Brain
 from bidhall.agents.delegation_tool import delegation_tool
 from bidhall.agents.policies import Policy, cheapest
+from bidhall.agents.terms import check_options
 from bidhall.agents.tools.tool import Tool
 from bidhall.agents.work import current_work
 from bidhall.protocols.budget import Budget
@@ -69,5 +70,6 @@ class Task(Generic[T]):
         self, skill: str, *, policy: Policy = cheapest, summary_limit: int = 2000, **options: Any
     ) -> Tool:
         """A tool that holds one Contract Net round for each call, and returns the winner's summary."""
+        check_options({"policy": policy, **options})
         delegate = partial(self.agent.delegate, skill, policy=policy, summary_limit=summary_limit, **options)
         return delegation_tool(skill, partial(self.agent.find, skill), delegate, summary_limit)

@@ -1,11 +1,12 @@
 """How a task is to be handed out. `Agent.delegate` says what each term means."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from bidhall.agents.conversation import check_seconds
 from bidhall.agents.policies import Policy, cheapest
+from bidhall.protocols.budget import Budget
 from bidhall.protocols.errors import InputError
 from bidhall.protocols.tasks import Bid, Recipient
 
@@ -39,3 +40,22 @@ class Terms:
                 raise InputError(f"{name} takes a function, not {function!r}")
         if self.to and (self.revise or self.bid_fields):
             raise InputError("a task that goes straight `to` an agent has no bids to revise or to specify")
+
+
+OPTIONS = ("budget", *(term.name for term in fields(Terms) if term.name != "report_to"))
+"""The options of `Agent.delegate`. Only a recruiter sets `report_to`."""
+
+
+def check_options(options: Mapping[str, Any], *, also: Iterable[str] = ()) -> None:
+    """Raise InputError for an option that `Agent.delegate` does not have, or a value that it would refuse.
+
+    Call this where options are kept for later. `also` names the caller's own options, to list among the choices.
+    """
+    choices = sorted({*OPTIONS, *also})
+    if unknown := [name for name in options if name not in choices]:
+        raise InputError(f"a delegation has no option {unknown[0]!r}; the options are: {', '.join(choices)}")
+    if not isinstance(budget := options.get("budget"), Budget | None):
+        raise InputError(f"budget takes a Budget, such as Budget(steps=10), not {budget!r}")
+    terms = {name: value for name, value in options.items() if name in OPTIONS and name != "budget"}
+    terms["eligibility"] = terms.get("eligibility") or {}
+    Terms(**terms)
