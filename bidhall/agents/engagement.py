@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import anyio
 import anyio.lowlevel
 from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from bidhall.agents.conversation import Conversation
 from bidhall.agents.skills import Offering
@@ -16,6 +17,7 @@ from bidhall.agents.work import Work, digest
 from bidhall.protocols.budget import Budget
 from bidhall.protocols.eligibility import unmet
 from bidhall.protocols.errors import InputError, TaskFailed
+from bidhall.protocols.json_forms import json_form
 from bidhall.protocols.messages import Message, Performative
 from bidhall.protocols.tasks import Call, cycle
 from bidhall.protocols.text import as_text, cut, explain
@@ -172,5 +174,11 @@ class Engagement:
             self.answer(act, content)
 
     def bounded(self, value: Any) -> Any:
-        limit = self.call.summary_limit
-        return cut(as_text(value), limit) if limit and isinstance(value, str) else value
+        """A result or a report as it is sent: text within its limit, and anything else as plain JSON values."""
+        if isinstance(value, str):
+            limit = self.call.summary_limit
+            return cut(as_text(value), limit) if limit else value
+        try:
+            return to_jsonable_python(value, by_alias=False, fallback=json_form)
+        except (PydanticSerializationError, TypeError, ValueError) as error:
+            raise InputError(cut(str(error), 500)) from None

@@ -4,15 +4,17 @@ import inspect
 import sys
 import typing
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import is_dataclass
 from types import new_class
 from typing import Annotated, Any, Generic, Literal, get_args, get_origin, get_type_hints
 
 import typing_extensions
-from pydantic import GetCoreSchemaHandler, TypeAdapter
+from pydantic import ConfigDict, GetCoreSchemaHandler, TypeAdapter
 from pydantic.errors import PydanticUserError
-from pydantic.json_schema import JsonSchemaMode
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema, SchemaError
+from pydantic_core.core_schema import IsInstanceSchema
 
 from bidhall.protocols.errors import InputError
 
@@ -22,31 +24,57 @@ _CHOICES = (
 )
 
 
-def adapter_for(hint: Any, *, mode: JsonSchemaMode = "validation") -> TypeAdapter[Any]:
-    """An adapter for a type. Raises InputError unless the type has a JSON Schema in this `mode`.
+def adapter_for(hint: Any) -> TypeAdapter[Any]:
+    """An adapter for a type whose values are read from JSON. Raises InputError unless it has a JSON Schema."""
+    with _explained(hint):
+        adapter = _adapter(hint, None)
+        adapter.json_schema()
+    return adapter
 
-    The mode is "validation" for a value that is read from JSON, and "serialization" for one that is written.
-    """
+
+def result_schema(hint: Any) -> dict[str, Any]:
+    """The JSON Schema of a type whose values are only written, so that it may be one of numpy's or pandas'."""
+    with _explained(hint):
+        adapter = _adapter(hint, ConfigDict(arbitrary_types_allowed=True))
+        return adapter.json_schema(mode="serialization", schema_generator=_ResultSchema)
+
+
+class _ResultSchema(GenerateJsonSchema):
+    """The schemas of pydantic, and any JSON value for the classes that `json_form` writes."""
+
+    def is_instance_schema(self, schema: IsInstanceSchema) -> JsonSchemaValue:
+        if schema["cls"].__module__.partition(".")[0] in ("numpy", "pandas"):
+            return {}
+        return super().is_instance_schema(schema)
+
+
+def _adapter(hint: Any, config: ConfigDict | None) -> TypeAdapter[Any]:
+    for part in _parts(hint, set()):
+        if isinstance(part, list | tuple | set | dict | int | float) or inspect.isroutine(part):
+            raise InputError(f"{_name(part)} is not a type; write one such as list[int] or typing.Any")
+        if sys.version_info < (3, 12) and typing.is_typeddict(part):
+            _accept_typed_dict(part)
+    # Pydantic takes no config for a class that could have its own, but passes one down to it.
+    new_type: Any = typing.NewType
+    adapter: TypeAdapter[Any] = TypeAdapter(new_type("Result", hint) if config else hint, config=config)
+    if not adapter.pydantic_complete:
+        adapter.rebuild()  # This raises NameError, with the name that is missing.
+    return adapter
+
+
+@contextmanager
+def _explained(hint: Any) -> Iterator[None]:
     try:
-        for part in _parts(hint, set()):
-            if isinstance(part, list | tuple | set | dict) or inspect.isroutine(part):
-                raise InputError(f"{_name(part)} is not a type; write one such as list[int] or typing.Any")
-            if sys.version_info < (3, 12) and typing.is_typeddict(part):
-                _accept_typed_dict(part)
-        adapter: TypeAdapter[Any] = TypeAdapter(hint)
-        if not adapter.pydantic_complete:
-            adapter.rebuild()  # This raises NameError, with the name that is missing.
-        adapter.json_schema(mode=mode)
+        yield
     except NameError as error:
         raise InputError(
             f"{_name(hint)} refers to the unknown type {error.name!r}; define that at the top level of the file"
         ) from None
     except (PydanticUserError, SchemaError, SyntaxError, TypeError) as error:
         raise InputError(f"{_name(hint)} is or holds a type that JSON cannot carry; {_CHOICES}") from error
-    return adapter
 
 
-def _parts(hint: Any, seen: set[type]) -> Iterator[Any]:
+def _parts(hint: Any, seen: set[object]) -> Iterator[Any]:
     """A type, and every type among its arguments and fields."""
     yield hint
     origin, inner = get_origin(hint), list(get_args(hint))
@@ -57,6 +85,9 @@ def _parts(hint: Any, seen: set[type]) -> Iterator[Any]:
     elif origin is not None:
         # A Callable keeps its parameters in a list, which the user did not write in place of a type.
         inner = [origin, *(each for each in inner if origin is not Callable)]
+    elif isinstance(hint, typing_extensions.TypeAliasType):
+        inner = [] if hint in seen else [hint.__value__]
+        seen.add(hint)
     elif isinstance(hint, typing.NewType):
         inner = [hint.__supertype__]
     elif isinstance(hint, type) and hint not in seen and _has_fields(hint):

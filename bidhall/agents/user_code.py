@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import PurePath
-from typing import Any, get_type_hints
+from typing import Any
 
 import anyio
 import anyio.to_thread
@@ -15,8 +15,10 @@ from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from bidhall.agents.redaction import redact
+from bidhall.agents.signatures import signature_of, type_of
 from bidhall.agents.simulated import is_simulated
 from bidhall.protocols.errors import BidhallError, InputError
+from bidhall.protocols.json_forms import json_form
 from bidhall.protocols.text import as_text, explain
 
 _NOT_THE_USERS = ("<", str(PurePath(__file__).parent.parent), *map(sysconfig.get_path, ("stdlib", "purelib")))
@@ -24,7 +26,7 @@ _NOT_THE_USERS = ("<", str(PurePath(__file__).parent.parent), *map(sysconfig.get
 
 async def call_user_code(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
     """Await an async function, or run a plain one in a thread so that it cannot stall the agent."""
-    if inspect.iscoroutinefunction(function):
+    if is_async(function):
         return await function(*args, **keywords)
     call = partial(function, *args, **keywords)
     if is_simulated():
@@ -35,6 +37,13 @@ async def call_user_code(function: Callable[..., Any], /, *args: Any, **keywords
     return await value if inspect.isawaitable(value) else value
 
 
+def is_async(function: Callable[..., Any]) -> bool:
+    """Whether a function, a partial or an object's `__call__` was written with `async def`."""
+    if isinstance(function, partial):
+        return is_async(function.func)
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
 async def call_inline(function: Callable[..., Any], /, *args: Any) -> Any:
     """Call a function that is either quick or async, with no thread."""
     value = function(*args)
@@ -43,18 +52,15 @@ async def call_inline(function: Callable[..., Any], /, *args: Any) -> Any:
 
 def as_json_value(input: Any) -> Any:
     try:
-        return from_json(to_json(input))
-    except (PydanticSerializationError, ValueError) as error:
+        return from_json(to_json(input, fallback=json_form))
+    except (PydanticSerializationError, TypeError, ValueError) as error:
         raise InputError(f"a task's input must be something that JSON can carry: {error}") from None
 
 
 def annotations_of(function: Callable[..., Any]) -> dict[str, Any]:
-    try:
-        return get_type_hints(function, include_extras=True) if inspect.isroutine(function) else {}
-    except NameError as error:
-        raise InputError(
-            f"cannot read the annotations of {function.__name__} ({error}); define that type above it"
-        ) from None
+    """The type of each of a callable's parameters, by its name."""
+    parameters = signature_of(function).parameters.values()
+    return {each.name: type_of(each.annotation, function) for each in parameters}
 
 
 def unwrapped() -> AbstractContextManager[None]:

@@ -6,6 +6,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from bidhall.protocols.json_forms import json_form
+
 _BIDI_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 
@@ -15,9 +17,16 @@ def as_text(value: Any) -> str:
         # A file name or a careless decode can hold lone surrogates, which JSON cannot carry.
         return value if value.isascii() else value.encode(errors="replace").decode()
     try:
-        return to_json(value, fallback=str, inf_nan_mode="strings").decode()
+        return to_json(value, fallback=_form_or_text, inf_nan_mode="strings").decode()
     except ValueError:  # It holds raw bytes, a lone surrogate, or itself.
         return as_text(repr(value))
+
+
+def _form_or_text(value: Any) -> Any:
+    try:
+        return json_form(value)
+    except TypeError:
+        return str(value)
 
 
 def cut(text: str, limit: int) -> str:

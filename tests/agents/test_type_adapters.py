@@ -105,7 +105,7 @@ class Orphan:
         (list["Missing"], "unknown type 'Missing'"),  # noqa: F821
         ([int], "is not a type"),
         (dict[str, any], "any is not a type"),
-        (5, "JSON cannot carry"),
+        (5, "5 is not a type"),
     ],
 )
 def test_what_cannot_be_json_is_refused(hint, words):
