@@ -1,6 +1,7 @@
 """Running one turn's tool calls side by side. Whatever happens, each call gets exactly one result."""
 
 import math
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 import anyio
@@ -28,6 +29,7 @@ async def act(
 ) -> list[ToolResult]:
     """Append the calls' results to the transcript, each cut to `limit` characters, and return them."""
     work = current_work()
+    calls = [call if call.name in tools else _respelt(call, tools) for call in calls]
     affordable = calls[: left_in(work.budgets).get("tool_calls")]
     results: dict[str, ToolResult] = {}
     seconds = min((guard.tool_seconds for guard in guards), default=math.inf)
@@ -69,6 +71,12 @@ async def act(
     if len(affordable) < len(calls):
         raise out_of("tool_calls")
     return in_order
+
+
+def _respelt(call: ToolCall, tools: Mapping[str, Tool]) -> ToolCall:
+    """A call under its tool's own name, if it wrote the same letters with other Unicode characters."""
+    names = {unicodedata.normalize("NFKC", name): name for name in tools}
+    return call.model_copy(update={"name": names.get(unicodedata.normalize("NFKC", call.name), call.name)})
 
 
 def _refusal(call: ToolCall, tools: Mapping[str, Tool], guards: Sequence[Guard]) -> ToolResult | None:

@@ -11,6 +11,7 @@ from bidhall.agents.brains.brain import Failure, ToolCall, ToolResult, Turn
 from bidhall.agents.operator import ask_operator
 from bidhall.agents.redaction import redact
 from bidhall.agents.tools.context import ToolContext, current_call
+from bidhall.agents.tools.results import result_text
 from bidhall.agents.tools.tool import Tool, ToolError
 from bidhall.agents.user_code import describe, unwrapped
 from bidhall.agents.work import Work
@@ -126,7 +127,7 @@ async def _with_retries(work: Work, call: ToolCall, tool: Tool, context: ToolCon
     while True:
         try:
             with unwrapped(), work.under_way():
-                return as_text(await tool.run(call.arguments))
+                return result_text(await tool.run(call.arguments))
         except Exception as error:
             if isinstance(error, TaskFailed) and error.status == "waiting":
                 raise

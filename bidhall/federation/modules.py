@@ -1,7 +1,9 @@
 """Loading agents and tools from users' Python files, named as FILE.py or FILE.py:NAME."""
 
+import inspect
 import sys
 import traceback
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import module_from_spec, spec_from_file_location
@@ -59,19 +61,25 @@ def loading_afresh() -> Iterator[list[Path]]:
 
 def load_function(reference: str, folder: Path) -> Callable[..., Any]:
     module, name = _load(reference, folder)
-    if not callable(value := getattr(module, name, None)):
+    if not callable(value := _variable(module, name)):
         raise InputError(f"{reference} is not a function; write FILE.py:FUNCTION")
     return cast(Callable[..., Any], value)
 
 
 def _load_tool(reference: str, folder: Path) -> Tool:
     module, name = _load(reference, folder)
-    value = getattr(module, name, None)
+    value = _variable(module, name)
     if isinstance(value, Tool):
         return value
     if not callable(value):
         raise InputError(f"{reference} is not a tool; write FILE.py:FUNCTION, naming a function in that file")
-    return tool(value)
+    has_name = (inspect.isroutine(value) or inspect.isclass(value)) and value.__name__ != "<lambda>"
+    return tool(value, name="" if has_name else name)
+
+
+def _variable(module: ModuleType, name: str) -> object:
+    """A variable of a module, or None. Python normalises a name in source code, as with the Thai vowel am."""
+    return getattr(module, unicodedata.normalize("NFKC", name), None)
 
 
 def _load(reference: str, folder: Path) -> tuple[ModuleType, str]:

@@ -1,18 +1,22 @@
-"""A tool is a typed function. Its schema comes from its signature and its description from its docstring."""
+"""A tool is a typed callable. Its schema comes from its signature and its description from its docstring."""
 
 import inspect
-import re
-from collections.abc import Awaitable, Callable
+import io
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import aclosing
 from dataclasses import dataclass, field
-from typing import Annotated, Any, overload
+from functools import partial
+from types import MethodType
+from typing import Any, cast, overload
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
-from pydantic.errors import PydanticUserError
-from pydantic.fields import FieldInfo
+from pydantic import BaseModel, ValidationError
 
 from bidhall.agents.brains.brain import ToolSpec
-from bidhall.agents.tools.context import ToolContext, current_call
-from bidhall.agents.user_code import annotations_of, call_user_code
+from bidhall.agents.signatures import docstring_of, name_of, signature_of
+from bidhall.agents.tools.arguments import Arguments
+from bidhall.agents.tools.docstrings import divide
+from bidhall.agents.tools.results import MOST_ITEMS, first_items
+from bidhall.agents.user_code import call_user_code, is_async
 from bidhall.protocols.errors import BidhallError, InputError
 from bidhall.protocols.text import explain
 
@@ -53,9 +57,9 @@ class Tool:
     _is_offered: Callable[[], bool] = field(default=lambda: True, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
+        if not _is_name(self.name):
             raise InputError(
-                f"models accept only 1 to 64 letters, digits, _ and - as a tool's name: {self.name!r}"
+                f"a tool's name is 1 to 64 letters or digits of any script, _ and -, not {self.name!r}"
             )
         if self.timeout is not None and not (isinstance(self.timeout, int | float) and self.timeout > 0):
             raise InputError(f"a tool's timeout is a number of seconds above 0, not {self.timeout!r}")
@@ -79,59 +83,57 @@ def tool(
     /,
     *,
     name: str = ...,
+    description: str | None = ...,
     destructive: bool = ...,
     idempotent: bool = ...,
     timeout: float | None = ...,
 ) -> Tool: ...
 @overload
 def tool(
-    *, name: str = ..., destructive: bool = ..., idempotent: bool = ..., timeout: float | None = ...
+    *,
+    name: str = ...,
+    description: str | None = ...,
+    destructive: bool = ...,
+    idempotent: bool = ...,
+    timeout: float | None = ...,
 ) -> Callable[[Function], Tool]: ...
 def tool(
     function: Function | None = None,
     /,
     *,
     name: str = "",
+    description: str | None = None,
     destructive: bool = False,
     idempotent: bool = False,
     timeout: float | None = None,
 ) -> Tool | Callable[[Function], Tool]:
-    """Make a Tool of a function, as `@tool` or `@tool(idempotent=True)`. A plain function runs in a thread."""
+    """Make a Tool of a callable, as `@tool` or `@tool(idempotent=True)`. One that is not async runs in a thread.
+
+    `name` and `description` replace the callable's own name and its docstring.
+    """
 
     def make(function: Function) -> Tool:
-        if isinstance(function, str):
-            raise InputError(f"give the tool itself, not its name {function!r}; see bidhall.agents.tools")
-        if not inspect.isroutine(function):
-            raise InputError(f"a tool is made from a function written with `def`, not from {function!r}")
-        try:
-            model = _arguments_model(function)
-            schema = model.model_json_schema()
-        except PydanticUserError as error:
+        _check_callable(function)
+        if not name and name_of(function) == "<lambda>":
             raise InputError(
-                f"{function.__name__} has an argument of a type that JSON cannot carry"
-            ) from error
+                'a lambda has no name to use as a tool\'s name; write tool(lambda ..., name="...")'
+            )
+        about, descriptions = divide(docstring_of(function))
+        arguments = Arguments(function, descriptions)
 
-        names = {key: str(info.alias) for key, info in model.model_fields.items()}
-        wants_context = [name for name, hint in annotations_of(function).items() if hint is ToolContext]
-
-        def check(arguments: dict[str, Any]) -> dict[str, Any]:
+        def check(given: dict[str, Any]) -> BaseModel:
             try:
-                checked = model.model_validate(arguments)
+                return arguments.check(given)
             except ValidationError as error:
                 raise ToolError(f"bad arguments: {explain(error)}") from None
-            return {name: getattr(checked, key) for key, name in names.items()}
 
-        async def run(arguments: dict[str, Any]) -> Any:
-            context = {name: current_call.get() for name in wants_context}
-            return await call_user_code(function, **check(arguments), **context)
+        async def run(given: dict[str, Any]) -> Any:
+            return await _call(arguments.apply(check(given)))
 
-        for part in (schema, *schema["properties"].values()):
-            part.pop("title", None)  # Titles repeat the names, and would be paid for at every step.
-        description = inspect.getdoc(function) or ""
         return Tool(
-            name or function.__name__,
-            description,
-            schema,
+            name or name_of(function),
+            about if description is None else description,
+            arguments.schema,
             run,
             destructive,
             idempotent,
@@ -139,23 +141,73 @@ def tool(
             _check=check,
         )
 
-    return make if function is None else make(function)
+    def decorate(function: Function) -> Tool:
+        if _needs_an_instance(function) and _in_a_class_body():
+            return cast(Tool, _Method(function, make))
+        return make(function)
+
+    return decorate if function is None else decorate(function)
 
 
-def _arguments_model(function: Function) -> type[BaseModel]:
-    hints = annotations_of(function)
-    fields: dict[str, Any] = {}
-    for position, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
-        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            raise InputError(f"a tool takes named arguments only, but {function.__name__} has {parameter}")
-        hint, default = hints.get(name, Any), parameter.default
-        if hint is ToolContext:
-            continue
-        if isinstance(default, FieldInfo):  # As in `count: int = Field(description="How many.")`.
-            hint, default = Annotated[hint, default], parameter.empty
-        # The real name is an alias, so that a parameter may be called `schema` or `copy`.
-        fields[f"argument_{position}"] = (
-            hint,
-            Field(alias=name) if default is parameter.empty else Field(default, alias=name),
-        )
-    return create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+@dataclass(frozen=True)
+class _Method:
+    """What `@tool` makes in the body of a class. Taken from an instance, it is a Tool of that instance's method."""
+
+    function: Function
+    make: Callable[[Function], Tool]
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Tool | _Method":
+        return self if instance is None else self.make(MethodType(self.function, instance))
+
+
+def _needs_an_instance(function: object) -> bool:
+    return inspect.isfunction(function) and list(signature_of(function).parameters)[:1] == ["self"]
+
+
+def _in_a_class_body() -> bool:
+    """Whether `tool` was called from the body of a class, the one scope that has a `__qualname__`."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals is globals():
+        frame = frame.f_back
+    return frame is not None and "__qualname__" in frame.f_locals
+
+
+def _check_callable(function: object) -> None:
+    if isinstance(function, str):
+        raise InputError(f"give the tool itself, not its name {function!r}; see bidhall.agents.tools")
+    if isinstance(function, Tool):
+        raise InputError(f"{function.name} is a tool already; give its options where it is made")
+    method: Any = function.function if isinstance(function, _Method) else function
+    if _needs_an_instance(method):
+        raise InputError(f"{method.__qualname__} is a method; take it from an instance of its class")
+    if not callable(function):
+        raise InputError(f"a tool is made from a function or another callable, not from {function!r:.100}")
+    if isinstance(function, type) and any("__call__" in vars(base) for base in function.__mro__):
+        raise InputError(f"{function.__name__} is a class of callables; give an instance of it as the tool")
+
+
+def _is_name(name: object) -> bool:
+    if not (isinstance(name, str) and 1 <= len(name) <= 64):
+        return False
+    # An identifier may hold the vowel signs and accents that a regular expression's \w does not match.
+    # Persian and the scripts of India also write the two joiners within words.
+    return all(f"_{each}".isidentifier() or each in "-\u200c\u200d" for each in name)
+
+
+async def _call(call: Callable[[], Any]) -> Any:
+    """Make a call, and gather the items of a generator as part of it: in its thread, and within its time."""
+    value = await call_user_code(call if is_async(call) else partial(_gathered, call))
+    if not isinstance(value, AsyncGenerator):
+        return value
+    items = []
+    async with aclosing(value):
+        async for item in value:
+            items.append(item)
+            if len(items) > MOST_ITEMS:
+                break
+    return first_items(items)
+
+
+def _gathered(call: Callable[[], Any]) -> Any:
+    value = call()
+    return first_items(value) if isinstance(value, Iterator) and not isinstance(value, io.IOBase) else value

@@ -53,7 +53,8 @@ async def test_a_parameter_may_have_any_name():
     assert await clash.run({"schema": "a", "title": "b", "_hidden": 1}) == ("a", "b", 1)
 
 
-def takes_many(*numbers): ...
+def takes_anything(*args, **kwargs): ...
+def describes_in_a_string(city: "the name of a city"): ...  # noqa: F722
 def takes_a_thread(thread: threading.Thread): ...
 def takes_a_function(function: Callable[[], int]): ...
 
@@ -61,11 +62,15 @@ def takes_a_function(function: Callable[[], int]): ...
 @pytest.mark.parametrize(
     ("function", "words"),
     [
-        (takes_many, "named arguments only"),
+        (takes_anything, "functools.wraps"),
+        (describes_in_a_string, "is not a type.*Annotated"),
         (takes_a_thread, "JSON cannot carry"),
         (takes_a_function, "JSON cannot carry"),
         (lambda: 1, "as a tool's name"),
-        (partial(takes_a_thread), "written with `def`"),
+        (partial(takes_a_thread), "'thread' of takes_a_thread"),
+        (partial(takes_a_thread, colour=1), "unexpected keyword argument 'colour'"),
+        (order, "a tool already"),
+        (17, "not from 17"),
     ],
 )
 def test_what_cannot_be_a_tool_is_refused(function, words):
