@@ -10,10 +10,12 @@ import anyio
 
 from bidhall.agents.loop import Loop
 from bidhall.agents.marking import marked
+from bidhall.agents.patterns.plans import steps_of
+from bidhall.agents.tools.results import result_text
 from bidhall.agents.user_code import call_user_code, unwrapped
 from bidhall.agents.work import current_work
 from bidhall.protocols.errors import InputError, TaskFailed
-from bidhall.protocols.text import as_text, cut
+from bidhall.protocols.text import cut
 
 Step = Loop | Callable[[str], Any]
 Workflow = Callable[[str], Awaitable[str]]
@@ -91,12 +93,11 @@ def evaluate_and_optimize(writer: Step, critic: Step, *, rounds: int = 3) -> Wor
 
 
 def plan_then_execute(planner: Step, executor: Step, *, max_steps: int = 10) -> Workflow:
-    """The planner writes one step a line. The executor does each in turn, and its last result is the answer."""
+    """The planner writes a list of steps. The executor does each in turn, and its last result is the answer."""
     _at_least_one("max_steps", max_steps)
 
     async def run(text: str) -> str:
-        lines = [line.strip() for line in (await _take(planner, text)).splitlines() if line.strip()]
-        plan = [found[1] for line in lines if (found := re.match(r"(?:\d+[.)]|[-*])\s+(.+)", line))] or lines
+        plan = steps_of(await _take(planner, text))
         if not 0 < len(plan) <= max_steps:
             raise _unreadable(f"a plan has from 1 to {max_steps} steps, and this one has {len(plan)}")
         results: list[str] = []
@@ -111,7 +112,7 @@ def plan_then_execute(planner: Step, executor: Step, *, max_steps: int = 10) -> 
 async def _take(step: Step, text: str) -> str:
     if isinstance(step, Loop):
         return (await step.run(text)).require_summary()
-    return as_text(await call_user_code(step, text))
+    return result_text(await call_user_code(step, text))
 
 
 def _unreadable(reason: str) -> TaskFailed:
