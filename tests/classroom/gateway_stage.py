@@ -11,8 +11,7 @@ import anthropic
 import httpx2
 import openai
 
-from tests.model_rules import require
-from tests.model_servers import AnthropicServer, OpenAIServer, Request
+from tests.classroom.gateway_providers import Claude, Local
 from tests.processes import BIDHALL, get
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -20,25 +19,6 @@ PRICED = "claude-haiku-4-5"
 """It is in the price list, and is served by the Anthropic server. `local` has no price, and is the other's."""
 MODELS = ["--model", f"anthropic:{PRICED}", "--model", "openai:local"]
 SDK_ERRORS = (anthropic.APIError, openai.APIError)
-
-
-class _SideRoute:
-    """Adds a route whose replies are scripted with Raw or Stream."""
-
-    def _next_step(self, path, headers, data):
-        if path != self.side_route:
-            return super()._next_step(path, headers, data)
-        require(self.key in (headers.get("x-api-key") or headers["authorization"]), "wrong key", 401)
-        self.requests.append(request := Request(json.loads(data), "", "", [], []))
-        return self.script.pop(0), request
-
-
-class Claude(_SideRoute, AnthropicServer):
-    side_route = "/v1/messages/count_tokens"
-
-
-class Local(_SideRoute, OpenAIServer):
-    side_route = "/v1/responses"
 
 
 @dataclass
@@ -120,7 +100,7 @@ class Classroom:
     def serving(self, model, script):
         server = self.servers[model]
         server.script = script if callable(script) else list(script)
-        server.requests, server.rejections, server.heard = [], [], []
+        server.requests, server.rejections, server.heard, server.bodies = [], [], [], []
         server.input_tokens = server.output_tokens = 0
         return server
 
