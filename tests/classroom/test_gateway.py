@@ -219,7 +219,7 @@ def test_a_request_with_no_limit_gets_one_that_the_quota_allows(room, student):
     with pytest.raises(openai.RateLimitError):
         for _ in range(20):
             student.openai.chat.completions.create(model="local", messages=HELLO)
-    assert [request.body["max_tokens"] for request in server.requests][:5] == [4096] * 4 + [2048]
+    assert [request.body["max_tokens"] for request in server.requests][:3] == [4096, 4096, 2048]
     assert 19_000 < server.tokens <= 20_000
 
 
@@ -236,9 +236,9 @@ def test_the_limit_gets_the_name_that_the_server_wants_and_it_is_not_remembered(
 @NATIVE
 def test_a_stream_flows_and_is_still_measured_after_the_student_hangs_up(room, student, sdk, model):
     server = room.serving(model, [Say("Hello there, world", resume=(resume := threading.Event()))])
-    with student.ask(sdk, model, stream=True, max_tokens=5000) as stream:
+    with student.ask(sdk, model, stream=True, max_tokens=4000) as stream:
         next(stream)
-    assert student.usage["tokens_left"] < 15_000
+    assert student.usage["tokens_left"] < 16_000
     resume.set()
     eventually(lambda: student.usage["calls"])
     assert counted(student) == (server.input_tokens, server.output_tokens, 0)
@@ -248,9 +248,10 @@ def test_a_stream_flows_and_is_still_measured_after_the_student_hangs_up(room, s
 def test_calls_at_once_are_bounded_and_cannot_share_the_same_tokens(room, student):
     resume = threading.Event()
     room.serving("local", lambda request: Say("Hello there", resume=resume))
-    streams = [student.ask("openai", "local", stream=True, max_tokens=12_000)]
+    long = [{"role": "user", "content": "word " * 2400}]
+    streams = [student.ask("openai", "local", stream=True, messages=long)]
     with pytest.raises(openai.RateLimitError, match="reserved for your other calls") as waiting:
-        student.ask("openai", "local", max_tokens=12_000)
+        student.ask("openai", "local", messages=long)
     assert waiting.value.response.headers["retry-after"]
     streams += [student.ask("openai", "local", stream=True) for _ in range(7)]
     with pytest.raises(openai.RateLimitError, match="8 calls at once"):
@@ -258,7 +259,7 @@ def test_calls_at_once_are_bounded_and_cannot_share_the_same_tokens(room, studen
     assert room.student().ask("openai", "local").choices
     resume.set()
     assert all(list(stream) for stream in streams)
-    assert student.ask("openai", "local", max_tokens=12_000).choices
+    assert student.ask("openai", "local", messages=long).choices
 
 
 @NATIVE

@@ -47,18 +47,18 @@ def test_two_hubs_share_a_quota_and_a_killed_hubs_call_is_charged(room):
     there = replace(here, url=second.url)
     server = room.serving("local", ["Hi", Say("Hello there", resume=(resume := threading.Event()))])
     there.ask("openai", "local")
-    before = here.usage
+    before, long = here.usage, [{"role": "user", "content": "word " * 800}]
     assert before["tokens_left"] == 10_000 - server.tokens
-    with here.ask("openai", "local", stream=True, max_tokens=6000):
+    with here.ask("openai", "local", stream=True, max_tokens=2000, messages=long):
         with pytest.raises(openai.RateLimitError, match="reserved"):
-            there.ask("openai", "local", max_tokens=6000)
+            there.ask("openai", "local", max_tokens=2000, messages=long)
         first.kill()
         first.wait()
     resume.set()
     room.start(port=first.url.rpartition(":")[2])
     after = here.usage
     assert (after["calls"], after["unmeasured_calls"]) == (2, 1)
-    assert after["output_tokens"] == before["output_tokens"] + 6000
+    assert after["output_tokens"] == before["output_tokens"] + 2000
 
 
 def test_quotas_change_under_a_running_hub(room, quota):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from bidhall.classroom.gateway import bounds
 from bidhall.classroom.gateway.refusals import Refusal
 
 
@@ -19,6 +20,9 @@ class Cost:
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+    def is_within(self, tokens: float, microdollars: float) -> bool:
+        return self.tokens <= tokens and (self.microdollars or 0) <= microdollars
 
 
 @dataclass(frozen=True)
@@ -46,25 +50,43 @@ class Account:
     def microdollars_left(self) -> int:
         return max(0, self.quota_microdollars + self.forgiven_microdollars - self.microdollars)
 
-    def first_affordable(self, choices: list[Cost]) -> Cost:
-        """Raises a refusal that says whether waiting will help."""
-        for most in choices:
-            tokens_over = self.tokens_left - most.tokens
-            money_over = self.microdollars_left - (most.microdollars or 0)
-            if tokens_over < 0 or money_over < 0:
-                continue
-            if tokens_over < self.held_tokens or (most.microdollars and money_over < self.held_microdollars):
-                reason = "The rest of your quota is reserved for your other calls; wait for them to end."
-                raise Refusal(429, reason, retry_after=2)
-            return most
-        if most.tokens > self.tokens_left:
-            needed, left = f"{most.tokens:,} tokens", f"{self.tokens_left:,}"
+    def choose(self, choices: list[Cost]) -> Cost:
+        """The cost to reserve for a call, from its costs at each limit of output, the highest first.
+
+        Frameworks ask for a model's longest answer whatever the question. Reserving all that the quota covers
+        would shut out the student's next call, so a long answer gets only a share of what is free. A short
+        one may take all of it. Raises a refusal that says whether waiting will help.
+        """
+        least = choices[-1]
+        covered = [most for most in choices if most.is_within(self.tokens_left, self.microdollars_left)]
+        if not covered:
+            raise self._refusal(least)
+        free_tokens = self.tokens_left - self.held_tokens
+        free_money = max(0, self.microdollars_left - self.held_microdollars)
+        token_share = least.tokens + (free_tokens - least.tokens) * bounds.OUTPUT_SHARE
+        least_money = least.microdollars or 0
+        money_share = least_money + (free_money - least_money) * bounds.OUTPUT_SHARE
+        chosen = next(
+            most
+            for most in covered
+            if most.is_within(token_share, money_share)
+            or most.output_tokens <= bounds.SHORT_OUTPUT_TOKENS
+            or most is least
+        )
+        if not chosen.is_within(free_tokens, free_money):
+            reason = "The rest of your quota is reserved for your other calls; wait for them to end."
+            raise Refusal(429, reason, retry_after=2)
+        return chosen
+
+    def _refusal(self, least: Cost) -> Refusal:
+        if least.tokens > self.tokens_left:
+            needed, left = f"{least.tokens:,} tokens", f"{self.tokens_left:,}"
         else:
-            needed, left = f"${(most.microdollars or 0) / 1e6:.4f}", f"${self.microdollars_left / 1e6:.4f}"
-        raise Refusal(
+            needed, left = f"${(least.microdollars or 0) / 1e6:.4f}", f"${self.microdollars_left / 1e6:.4f}"
+        return Refusal(
             429,
-            f"Your quota does not cover this call: it could cost {needed}, and you have {left} left. "
-            "Shorten the prompt, lower max_tokens, or ask your instructor for more.",
+            f"Your quota does not cover this call: with an answer of {least.output_tokens:,} tokens it could cost "
+            f"{needed}, and you have {left} left. Shorten the prompt, or ask your instructor for more.",
             code="insufficient_quota",
         )
 

@@ -16,8 +16,12 @@ CALL_SECONDS = 600
 HOLD_SECONDS = CALL_SECONDS + 60
 """A reservation older than this has lost its hub."""
 OUTPUT_TOKENS = 1_000_000
-UNSTATED_OUTPUT_TOKENS = (4096, 2048, 1024, 512, 256)
-"""A request that sets no limit gets the first of these that the quota allows."""
+OUTPUT_SHARE = 0.25
+"""Of the quota that is free, for one call's output. The rest stays for the student's other calls."""
+SHORT_OUTPUT_TOKENS = 2048
+"""No limit is lowered below this for the sake of other calls."""
+LEAST_OUTPUT_TOKENS = 256
+"""No limit is lowered below this at all."""
 
 QUOTA_TOKENS = 1_000_000
 QUOTA_DOLLARS = 5

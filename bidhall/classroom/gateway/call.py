@@ -30,6 +30,7 @@ class Call:
         """The end of the answer waits for the settlement, so whoever has an answer also sees it counted."""
         order, served = self._order, True
         hold, most = await books.reserve(self._caller.student(), order.choices)
+        self._caller.headers["bidhall-output-limit"] = str(most.output_tokens)
         try:
             async with provider_time(), self._post(most.output_tokens) as response:
                 rest = await (
@@ -54,7 +55,7 @@ class Call:
         The name is worked out for each call. Were it remembered, one student could provoke an error that
         mentions the new name, and so lift everyone's limit.
         """
-        api, sent = self._order.provider_api, self._order.sent
+        api, sent = self._order.provider_api, self._order.sent_within(limit)
         old, new = api.limit_names[0], api.limit_names[-1]
         name = new if self._provider.endpoint.hosted else old
         async with AsyncExitStack() as stack:

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from pydantic_core import to_json
+from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Send
@@ -14,11 +15,11 @@ from bidhall.classroom.gateway.refusals import Refusal
 from bidhall.registry.access import Access
 from bidhall.registry.callers import bearer
 
-_STREAM_HEADERS = [
-    (b"content-type", b"text/event-stream; charset=utf-8"),
-    (b"cache-control", b"no-cache"),
-    (b"x-accel-buffering", b"no"),  # Or nginx would hold the stream back.
-]
+_STREAM_HEADERS = {
+    "content-type": "text/event-stream; charset=utf-8",
+    "cache-control": "no-cache",
+    "x-accel-buffering": "no",  # Or nginx would hold the stream back.
+}
 _RECHECK_SECONDS = 0.2
 
 
@@ -27,6 +28,8 @@ class Caller:
 
     def __init__(self, request: Request, send: Send, access: Access, sdk: str) -> None:
         self.sdk = sdk
+        self.headers: dict[str, str] = {}
+        """Added to the answer, whole or streamed."""
         self._request = request
         self._send = send
         self._access = access
@@ -58,7 +61,7 @@ class Caller:
         return bytes(data)
 
     async def answer(self, body: Json, status: int = 200, headers: dict[str, str] | None = None) -> None:
-        response = Response(to_json(body), status, headers, "application/json")
+        response = Response(to_json(body), status, self.headers | (headers or {}), "application/json")
         await response(self._request.scope, self._request.receive, self._send)
 
     async def event(self, event: Json, *, named: bool) -> None:
@@ -80,5 +83,6 @@ class Caller:
     async def _stream(self, data: bytes, *, last: bool = False) -> None:
         if not self._streaming:
             self._streaming = True
-            await self._send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
+            headers = Headers(_STREAM_HEADERS | self.headers).raw
+            await self._send({"type": "http.response.start", "status": 200, "headers": headers})
         await self._send({"type": "http.response.body", "body": data, "more_body": not last})

@@ -57,9 +57,9 @@ class Ledger:
         self._db.close()
 
     def reserve(self, student: str, hub: str, choices: list[Cost]) -> tuple[int, Cost]:
-        """Hold the first of `choices` that the student can afford. Returns the hold, and that choice."""
+        """Hold the one of `choices` that the student's account allows. Returns the hold, and that choice."""
         with self._transaction():
-            most = self._account(student).first_affordable(choices)
+            most = self._account(student).choose(choices)
             expires = time.time() + bounds.HOLD_SECONDS
             row = (student, hub, expires, most.input_tokens, most.output_tokens, most.microdollars)
             hold = self._db.execute("INSERT INTO holds VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid

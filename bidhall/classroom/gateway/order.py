@@ -33,6 +33,11 @@ class Order:
     sent: Json
     """In the provider's API. Neither has the limit of output, which is chosen with the reservation."""
     choices: list[Cost]
+    """The most that it can cost at each limit that it may be given, from the student's own downwards."""
+
+    def sent_within(self, limit: int) -> Json:
+        """The request for the provider, made to agree with the limit that was chosen. The caller adds that."""
+        return self.provider_api.fitted(self.sent, limit, lowered=limit < self.choices[0].output_tokens)
 
     def answer_from(self, answer: Json, tokens: Tokens) -> Json:
         if self.api is self.provider_api:
@@ -47,7 +52,7 @@ def read_order(data: bytes, api: Api, models: Models) -> Order:
     model = models.find(asked.get("model"), api.sdk)
     try:
         api.check(asked)
-        output_limits = _take_limit(asked, api)
+        stated_limit = _take_limit(asked, api)
         provider_api, sent = (api, asked) if api.sdk == model.provider.sdk else _translate(asked, api, model)
     except MALFORMED as error:
         problem = (
@@ -58,6 +63,7 @@ def read_order(data: bytes, api: Api, models: Models) -> Order:
     # No token is shorter than a byte. Providers add instructions of their own for tools and formats.
     explained = sent.keys() & {"tools", "output_config", "response_format", "text"}
     most_input = len(to_json(sent)) + (TOOLS_OVERHEAD if explained else TURN_OVERHEAD)
+    output_limits = _limits(stated_limit or provider_api.unstated_limit, provider_api.least_limit(sent))
     return Order(model, api, asked, provider_api, sent, [model.most(most_input, n) for n in output_limits])
 
 
@@ -75,11 +81,19 @@ def _parse(data: bytes) -> Json:
     return {name: value for name, value in asked.items() if value is not None}
 
 
-def _take_limit(asked: Json, api: Api) -> tuple[int, ...]:
+def _take_limit(asked: Json, api: Api) -> int | None:
     given = [asked.pop(name) for name in api.limit_names if name in asked]
     if not all(type(limit) is int and 1 <= limit <= bounds.OUTPUT_TOKENS for limit in given):
         raise Refusal(400, f"{api.limit_names[0]} must be a whole number from 1 to {bounds.OUTPUT_TOKENS:,}.")
-    return (min(given),) if given else bounds.UNSTATED_OUTPUT_TOKENS
+    return min(given, default=None)
+
+
+def _limits(wanted: int, least: int) -> list[int]:
+    """The limit that is wanted, then each power of two below it, down to `least`.
+
+    With few steps, a conversation keeps one budget for thinking for many calls. A new one empties its cache.
+    """
+    return [wanted, *(2**n for n in reversed(range(wanted.bit_length())) if least <= 2**n < wanted)]
 
 
 def _translate(asked: Json, api: Api, model: Model) -> tuple[Api, Json]:

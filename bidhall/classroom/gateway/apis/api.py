@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from bidhall.classroom.gateway import bounds
 from bidhall.classroom.gateway.refusals import Refusal
 from bidhall.protocols.text import cut
 
@@ -27,6 +28,8 @@ class Api(ABC):
     """Below the base URL of that SDK."""
     limit_names: tuple[str, ...]
     """What a request may call its limit of output tokens."""
+    unstated_limit = 16_384
+    """The limit of a request that sets none. Thinking counts against it."""
     named_events = True
     """Whether each event of a stream has a name. If not, the stream ends with [DONE]."""
 
@@ -36,6 +39,14 @@ class Api(ABC):
 
     def metered(self, request: Json) -> Json:
         """The request as the provider gets it."""
+        return request
+
+    def least_limit(self, request: Json) -> int:
+        """The lowest limit of output that the gateway may give this request."""
+        return bounds.LEAST_OUTPUT_TOKENS
+
+    def fitted(self, request: Json, limit: int, *, lowered: bool) -> Json:
+        """The request, with any option that depends on the limit of output made to agree with `limit`."""
         return request
 
     @abstractmethod

@@ -14,6 +14,7 @@ _FIELDS = (
 
 class Chat(Api):
     sdk, path, limit_names = "openai", "/chat/completions", ("max_tokens", "max_completion_tokens")
+    unstated_limit = 4096  # Some local servers refuse a limit that is longer than their context.
     named_events = False
 
     def check(self, request: Json) -> None:

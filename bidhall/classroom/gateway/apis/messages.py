@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from bidhall.classroom.gateway.apis.api import Api, Json, Tokens, count, not_offered, only_fields, parts_of
+from bidhall.classroom.gateway.refusals import Refusal
 
 _FIELDS = (
     "model messages max_tokens stream system tools tool_choice thinking output_config stop_sequences "
     "temperature top_p top_k cache_control metadata"
 )
 _BLOCKS = ("text", "tool_use", "tool_result", "thinking", "redacted_thinking")
+_LEAST_BUDGET = 1024
+"""The API takes no smaller budget for thinking, and none that reaches the limit of output."""
 
 
 class Messages(Api):
@@ -19,6 +22,8 @@ class Messages(Api):
     def check(self, request: Json) -> None:
         only_fields(request, _FIELDS)
         _check_cache(request)
+        if not isinstance(_budget(request), int):
+            raise Refusal(400, "thinking.budget_tokens must be a whole number.")
         for tool in request.get("tools", []):
             if tool.get("type") not in (None, "custom"):
                 raise not_offered(f"tools of the type {tool['type']!r}")
@@ -27,6 +32,19 @@ class Messages(Api):
         for message in request["messages"]:
             only_fields(message, "role content")
             _check_content(message["content"])
+
+    def least_limit(self, request: Json) -> int:
+        return 2 * _LEAST_BUDGET if _budget(request) else super().least_limit(request)
+
+    def fitted(self, request: Json, limit: int, *, lowered: bool) -> Json:
+        """The request, with a budget for thinking that leaves a quarter of a lowered limit for the answer.
+
+        A budget over the student's own limit is cut too. It needs interleaved thinking, a beta that is off.
+        """
+        budget, room = _budget(request), max(_LEAST_BUDGET, limit * 3 // 4)
+        if budget > room and (lowered or budget >= limit):
+            return request | {"thinking": request["thinking"] | {"budget_tokens": room}}
+        return request
 
     def usage_in(self, event: Json) -> Any:
         if event.get("type") == "message_start":
@@ -58,6 +76,12 @@ class Messages(Api):
         ending = {"stop_reason": answer["stop_reason"], "stop_sequence": None}
         yield {"type": "message_delta", "delta": ending, "usage": answer["usage"]}
         yield {"type": "message_stop"}
+
+
+def _budget(request: Json) -> Any:
+    """The tokens that a request sets aside for thinking, or 0 if it names no number."""
+    thinking = request.get("thinking", {})
+    return thinking["budget_tokens"] if thinking.get("type") == "enabled" else 0
 
 
 def _check_content(content: Any) -> None:
