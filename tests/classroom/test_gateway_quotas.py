@@ -98,7 +98,7 @@ async def test_a_student_whose_requests_are_slow_to_check_waits_and_nobody_else_
     """The clocks are made up, and checking a request takes one second of them."""
     clock, waits = SimpleNamespace(now=0), []
 
-    def check(data, api, models):
+    def check(data, api, models, student):
         clock.now += 1
         if data == b"malformed":
             raise Refusal(400, "malformed")

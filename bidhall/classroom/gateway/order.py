@@ -46,7 +46,7 @@ class Order:
         return translated
 
 
-def read_order(data: bytes, api: Api, models: Models) -> Order:
+def read_order(data: bytes, api: Api, models: Models, student: str) -> Order:
     """The provider gets what was checked, written out afresh, so that it cannot read the bytes another way."""
     asked = _parse(data)
     model = models.find(asked.get("model"), api.sdk)
@@ -59,7 +59,7 @@ def read_order(data: bytes, api: Api, models: Models) -> Order:
             f"{error} is missing or wrong" if isinstance(error, KeyError) else "a field has the wrong type"
         )
         raise Refusal(400, f"The request is malformed: {cut(problem, 100)}.") from None
-    sent = provider_api.metered(sent)
+    sent = provider_api.metered(sent, student)
     # No token is shorter than a byte. Providers add instructions of their own for tools and formats.
     explained = sent.keys() & {"tools", "output_config", "response_format", "text"}
     most_input = len(to_json(sent)) + (TOOLS_OVERHEAD if explained else TURN_OVERHEAD)

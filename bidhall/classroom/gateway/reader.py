@@ -31,6 +31,6 @@ class Reader:
     def _timed(self, student: str, data: bytes, api: Api) -> Order:
         began = time.thread_time()
         try:
-            return read_order(data, api, self._models)
+            return read_order(data, api, self._models, student)
         finally:
             self._not_before[student] = time.monotonic() + (time.thread_time() - began) / bounds.READING_SHARE

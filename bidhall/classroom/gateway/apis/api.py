@@ -37,8 +37,8 @@ class Api(ABC):
     def check(self, request: Json) -> None:
         """Refuse whatever could cost more than the request's own text and its limit of output."""
 
-    def metered(self, request: Json) -> Json:
-        """The request as the provider gets it."""
+    def metered(self, request: Json, student: str) -> Json:
+        """The student's request as the provider gets it."""
         return request
 
     def least_limit(self, request: Json) -> int:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from bidhall.classroom.gateway.apis import openai_options
 from bidhall.classroom.gateway.apis.api import Api, Json, Tokens, count, not_offered, only_fields, parts_of
 
 _FIELDS = (
     "model messages max_tokens max_completion_tokens stream stream_options tools tool_choice "
     "parallel_tool_calls response_format reasoning_effort verbosity stop temperature top_p seed n store "
-    "frequency_penalty presence_penalty logit_bias logprobs top_logprobs user"
+    f"frequency_penalty presence_penalty logit_bias logprobs top_logprobs {openai_options.FIELDS}"
 )
 
 
@@ -19,6 +20,7 @@ class Chat(Api):
 
     def check(self, request: Json) -> None:
         only_fields(request, _FIELDS)
+        openai_options.check(request)
         only_fields(request.get("stream_options", {}), "include_usage include_obfuscation")
         if request.get("n", 1) != 1:
             raise not_offered("an n other than 1")
@@ -33,11 +35,12 @@ class Chat(Api):
             for part in parts_of(message.get("content")):
                 if part["type"] not in ("text", "refusal"):
                     raise not_offered(f"content of the type {part['type']!r}")
-                only_fields(part, "type text refusal")
+                only_fields(part, "type text refusal prompt_cache_breakpoint")
 
-    def metered(self, request: Json) -> Json:
-        """A stream reports its usage only if it is asked to."""
-        return request | {"stream_options": {"include_usage": True}} if request.get("stream") else request
+    def metered(self, request: Json, student: str) -> Json:
+        sent = openai_options.kept_apart(request, student)
+        # A stream reports its usage only if it is asked to.
+        return sent | {"stream_options": {"include_usage": True}} if request.get("stream") else sent
 
     def usage_in(self, event: Json) -> Any:
         return event.get("usage")

@@ -5,14 +5,20 @@ import time
 
 from pydantic_core import from_json
 
+from bidhall.classroom.gateway.apis import openai_options
 from bidhall.classroom.gateway.apis.api import Json, Tokens, text_of
 from bidhall.classroom.gateway.refusals import Refusal
 
-KEPT = "model messages stream stream_options tools tool_choice parallel_tool_calls stop response_format"
-DROPPED = "temperature top_p seed n store user"
+KEPT = (
+    "model messages stream stream_options tools tool_choice parallel_tool_calls stop response_format "
+    "reasoning_effort"
+)
+DROPPED = f"temperature top_p seed n store verbosity {openai_options.FIELDS}"
 """Anthropic's models no longer take a temperature, and nearly every example for this SDK sets one."""
 
 _CHOICES = {"auto": "auto", "required": "any", "none": "none"}
+_EFFORTS = {"none": "low", "minimal": "low"}
+"""The efforts that Anthropic lacks. The others have the same names."""
 _ENDINGS = {
     "tool_use": "tool_calls",
     "max_tokens": "length",
@@ -43,6 +49,8 @@ def request(asked: Json) -> Json:
         sent["output_config"] = {"format": {"type": "json_schema", "schema": form["json_schema"]["schema"]}}
     elif form["type"] != "text":
         raise Refusal(400, "This model is Anthropic's, so its response_format must be text or json_schema.")
+    if effort := asked.get("reasoning_effort"):
+        sent.setdefault("output_config", {})["effort"] = _EFFORTS.get(effort, effort)
     return sent
 
 

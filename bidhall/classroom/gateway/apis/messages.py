@@ -9,7 +9,7 @@ from bidhall.classroom.gateway.refusals import Refusal
 
 _FIELDS = (
     "model messages max_tokens stream system tools tool_choice thinking output_config stop_sequences "
-    "temperature top_p top_k cache_control metadata"
+    "temperature top_p top_k cache_control metadata service_tier"
 )
 _BLOCKS = ("text", "tool_use", "tool_result", "thinking", "redacted_thinking")
 _LEAST_BUDGET = 1024
@@ -21,6 +21,8 @@ class Messages(Api):
 
     def check(self, request: Json) -> None:
         only_fields(request, _FIELDS)
+        if request.get("service_tier", "auto") not in ("auto", "standard_only"):
+            raise not_offered("a service_tier other than auto or standard_only")
         _check_cache(request)
         if not isinstance(_budget(request), int):
             raise Refusal(400, "thinking.budget_tokens must be a whole number.")

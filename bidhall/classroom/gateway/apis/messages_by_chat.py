@@ -9,7 +9,8 @@ from pydantic_core import from_json
 from bidhall.classroom.gateway.apis.api import Json, Tokens, parts_of, text_of
 
 KEPT = "model messages stream system tools tool_choice stop_sequences temperature top_p output_config"
-DROPPED = "cache_control metadata"
+DROPPED = "cache_control metadata service_tier thinking"
+"""OpenAI's models have no switch for thinking but the effort, which is translated."""
 
 _CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 _ENDINGS = {"length": "max_tokens", "content_filter": "refusal"}
