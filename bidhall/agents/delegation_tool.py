@@ -1,7 +1,6 @@
 """Delegation as a tool like any other, so that a lead runs the very same loop as a lone agent."""
 
 import math
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
@@ -64,7 +63,12 @@ def _spec(skill: str, offers: Sequence[Skill]) -> ToolSpec:
     schema = dict(offers[0].input_schema if offers else {}) or {"type": "string"}
     definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
     return ToolSpec(
-        name="delegate_" + re.sub(r"[^A-Za-z0-9]", "_", skill)[:55],
+        name="delegate_" + "".join(map(_in_name, skill))[:55],
         description=f"Hand a {skill} task to another agent, who sees only what you write. {about}".strip(),
         parameters={"type": "object", "properties": {"task": schema}, "required": ["task"], **definitions},
     )
+
+
+def _in_name(character: str) -> str:
+    """Letters, digits and accents of any script are kept."""
+    return character if f"a{character}".isidentifier() else "_"
