@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Awaitable, Callable, Sequence
+from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -139,7 +140,8 @@ def _tools(trial: Trial) -> list[Tool]:
     async def read(name: str) -> str:
         """Read one document, by its name."""
         if (text := documents.get(name.strip().casefold())) is None:
-            raise ToolError(f"there is no document {name!r}; give one name from the task's list")
+            nearest = get_close_matches(name, list(trial.world["documents"]), n=5, cutoff=0)
+            raise ToolError(f"there is no document {name!r}; give one name, such as: {'; '.join(nearest)}")
         return text
 
     return [read, calculator] if documents else [calculator]
