@@ -172,7 +172,9 @@ class Loop:
         parts.append(background and marked(background, "background"))
         return "\n".join(filter(None, parts))
 
-    async def _supervised(self, work: Work, opening: Prompt, transcript: list[Turn], output: Output | None) -> str:
+    async def _supervised(
+        self, work: Work, opening: Prompt, transcript: list[Turn], output: Output | None
+    ) -> str:
         """Take steps. If they are stopped and a person says to go on, take more, with the guards reset."""
         while True:
             try:
@@ -201,7 +203,9 @@ def _continued(history: Iterable[Turn]) -> list[Turn]:
     if called != [turn.call.id for turn in turns if isinstance(turn, ToolResult)]:
         raise InputError("history has a tool call without its result, or the reverse; cut it at a goal")
     # The counts describe a prompt with other instructions, and perhaps other tools.
-    return [turn.model_copy(update={"input_tokens": None}) if isinstance(turn, Reply) else turn for turn in turns]
+    return [
+        turn.model_copy(update={"input_tokens": None}) if isinstance(turn, Reply) else turn for turn in turns
+    ]
 
 
 def _stop_if(guard: Guard, reason: str | None) -> None:

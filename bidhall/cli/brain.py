@@ -74,7 +74,9 @@ async def _try(spec: str) -> bool:
     say(f"Trying {spec} at {model.endpoint.address}. This makes about 10 short calls.\n")
     await model.think(Prompt("", [UserTurn(text="Say OK.")], max_tokens=16))  # An error ends the command.
     abilities = await model.abilities()
-    context = f"a context of {abilities.context:,} tokens" if abilities.context else "its context is not known"
+    context = (
+        f"a context of {abilities.context:,} tokens" if abilities.context else "its context is not known"
+    )
     _show("reachable", Finding(True, f"{context}; calls={abilities.calls}"))
     passed = await _check(model)
     if passed < len(CHECKS) and model.spec.settings.calls is None:

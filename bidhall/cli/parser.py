@@ -58,6 +58,7 @@ def build_parser() -> Parser:
     demo.add_argument("goal", nargs="?", metavar="GOAL", help="what to ask of it")
     demo.add_argument("--list", action="store_true", help="list the demos")
     demo.add_argument("--data", type=user_path, metavar="DIR", help="a folder of your own data")
+    demo.add_argument("--replay", metavar="MODEL", help="replay a real model's run that ships with bidhall")
     _watch(demo)
     _brain(demo, "rules")
     _run_flags(demo)
@@ -299,9 +300,7 @@ def _operator(parser: argparse.ArgumentParser) -> None:
 
 
 def _brain(parser: argparse.ArgumentParser, default: str | None) -> None:
-    parser.add_argument(
-        "--brain", default=default, metavar="SPEC", help=f"replay:FILE, {_BRAINS}"
-    )
+    parser.add_argument("--brain", default=default, metavar="SPEC", help=f"replay:FILE, {_BRAINS}")
     parser.add_argument(
         "--record", type=user_path, metavar="FILE", help="record the brain's replies, to replay"
     )

@@ -17,7 +17,7 @@ from bidhall.cli.narration import Narrator
 from bidhall.cli.origin import origin_of
 from bidhall.cli.summary import print_report
 from bidhall.cli.terminal import note, say, say_json, table
-from bidhall.demos.catalogue import NAMES, load_demo
+from bidhall.demos.catalogue import NAMES, load_demo, recorded_run
 from bidhall.federation.declared import Declared
 from bidhall.federation.home import new_run_id
 from bidhall.federation.launcher import Federation
@@ -35,6 +35,10 @@ def demo(arguments: Namespace, resuming: Order | None = None) -> bool:
     if not resuming and arguments.list:
         return _list_demos(arguments.json)
     chosen, budget = load_demo(arguments.name), budget_from(arguments)
+    if not resuming and arguments.replay is not None:
+        if arguments.goal is not None or arguments.data or arguments.brain != "rules":
+            raise InputError("--replay supplies the goal, the data and the brain, so leave them out")
+        arguments.goal, arguments.data, arguments.brain = recorded_run(arguments.name, arguments.replay)
     goal = (
         resuming.input
         if resuming

@@ -44,7 +44,9 @@ async def tool_call(brain: Brain) -> Finding:
 
 
 async def two_steps(brain: Brain) -> Finding:
-    outcome = await Loop(brain, [room_of, door_code], max_steps=STEPS).run("What is the door code of Ruta's room?")
+    outcome = await Loop(brain, [room_of, door_code], max_steps=STEPS).run(
+        "What is the door code of Ruta's room?"
+    )
     return _judged(outcome, "9352")
 
 
@@ -59,7 +61,9 @@ async def delegation(brain: Brain) -> Finding:
 
     @lead.skill("answer")
     async def answer(task: Task[str]) -> str:
-        outcomes.append(await Loop(brain, [task.delegation_tool("reception")], max_steps=STEPS).run(task.input))
+        outcomes.append(
+            await Loop(brain, [task.delegation_tool("reception")], max_steps=STEPS).run(task.input)
+        )
         return outcomes[0].stop_reason
 
     async with Federation(lead, reception) as federation:
@@ -78,7 +82,11 @@ async def bid(brain: Brain) -> Finding:
             except TaskFailed as failed:
                 findings.append(Finding(False, failed.reason))
                 raise
-            said = f"price {made.price:g}, confidence {made.confidence:g}" if made else "it declined a task that suits it"
+            said = (
+                f"price {made.price:g}, confidence {made.confidence:g}"
+                if made
+                else "it declined a task that suits it"
+            )
             findings.append(Finding(made is not None, said))
             return made
 

@@ -71,7 +71,9 @@ class Client(httpx2.AsyncClient):
                 {"id": "", "model": ""} | _present(body) | {"content": body["content"] or [], "usage": usage}
             )
         if path.endswith("/responses"):
-            return {"id": "", "model": ""} | body | {"output": [_output_item(item) for item in body["output"]]}
+            return (
+                {"id": "", "model": ""} | body | {"output": [_output_item(item) for item in body["output"]]}
+            )
         return body
 
     def _chat_completion(self, body: Json) -> Json:
