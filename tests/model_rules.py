@@ -1,10 +1,14 @@
 """What the model servers of the tests reject. Where real servers differ, the stricter one is followed."""
 
+import base64
 import hashlib
 import json
 import re
 
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+GOOGLE_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,63}")
+UNSIGNED = base64.b64encode(b"skip_thought_signature_validator").decode()
+"""What Gemini takes in place of a signature, on a call that it did not make."""
 THOUGHTS = ("thinking", "redacted_thinking")
 
 ANTHROPIC_OPTIONS = (
@@ -12,8 +16,14 @@ ANTHROPIC_OPTIONS = (
 )
 OPENAI_OPTIONS = (
     "tools tool_choice parallel_tool_calls max_tokens max_completion_tokens response_format seed stop "
-    "temperature stream stream_options"
+    "temperature top_p reasoning_effort stream stream_options"
 )
+RESPONSES_OPTIONS = (
+    "instructions max_output_tokens stream tools tool_choice parallel_tool_calls text reasoning include "
+    "temperature top_p store"
+)
+GOOGLE_OPTIONS = "temperature topP seed maxOutputTokens responseModalities responseMimeType responseJsonSchema thinkingConfig"
+OPENAI_TOOLS = 128
 BLOCK_FIELDS = {
     "text": ("type text", "citations cache_control"),
     "tool_use": ("type id name input", "caller toolset_name cache_control"),
@@ -35,9 +45,12 @@ def require(condition, reason, status=400):
         raise Rejected(reason, status)
 
 
+def signature(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def thinking_block(thought):
-    signature = hashlib.sha256(thought.encode()).hexdigest()
-    return {"type": "thinking", "thinking": thought, "signature": signature}
+    return {"type": "thinking", "thinking": thought, "signature": signature(thought)}
 
 
 def _fields(value, required, optional=""):
@@ -55,6 +68,30 @@ def _tools(names, schemas):
     require(all(NAME.fullmatch(name) for name in names), "bad tool name")
     require(len(set(names)) == len(names), "tool names must be unique")
     require(all(schema.get("type") == "object" for schema in schemas), "a tool's schema must be an object")
+    for schema in schemas:
+        require(
+            not {"anyOf", "oneOf", "allOf", "enum", "not"} & set(schema), "a choice of schemas at the top"
+        )
+        _schema(schema, schema)
+
+
+def _schema(node, root):
+    if isinstance(node, dict):
+        require(
+            node.get("type") != "array" or isinstance(node.get("items"), dict), "array schema missing items"
+        )
+        if isinstance(reference := node.get("$ref"), str):
+            found = root
+            for key in reference.split("/")[1:]:
+                require(key in found, f"the reference {reference} leads nowhere")
+                found = found[key]
+    for each in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        _schema(each, root)
+
+
+def _answer(schema):
+    require(schema.get("type") == "object", "an answer's schema must be an object")
+    _schema(schema, schema)
 
 
 def check_anthropic(body, thought_before):
@@ -65,6 +102,11 @@ def check_anthropic(body, thought_before):
     for tool in tools:
         _fields(tool, "name input_schema", "description strict cache_control")
     _tools([tool["name"] for tool in tools], [tool["input_schema"] for tool in tools])
+    for tool in tools:
+        names = tool["input_schema"].get("properties", {})
+        require(all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name) for name in names), "bad property name")
+    if "format" in body.get("output_config", {}):
+        _answer(body["output_config"]["format"]["schema"])
     turns = _anthropic_turns(body["messages"])
     require(turns and turns[0][0] == "user", "the first message must be the user's")
     if turns[-1][0] == "assistant":
@@ -118,8 +160,9 @@ def _anthropic_block(block, role):
         require(block["content"] or not block.get("is_error"), "empty content")
 
 
-def check_openai(body, *, hosted):
-    _fields(body, "model messages", OPENAI_OPTIONS)
+def check_openai(body, *, hosted, options, reasoning):
+    """`options` are a compatible server's further fields, and `reasoning` its fields for a model's thinking."""
+    _fields(body, "model messages", f"{OPENAI_OPTIONS} {options}")
     require(
         not (hosted and "max_tokens" in body),
         "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
@@ -143,7 +186,7 @@ def check_openai(body, *, hosted):
             continue
         require(not awaited, "each tool call needs one result, straight after")
         require(role in ("system", "developer", "user", "assistant"), f"unknown role {role}")
-        extras = "tool_calls refusal" + ("" if hosted else " reasoning_content")
+        extras = "tool_calls refusal" + ("" if hosted else f" {reasoning}")
         _fields(message, "role", "content name " + (extras if role == "assistant" else ""))
         require(message.get("tool_calls") != [], "tool_calls cannot be an empty list")
         require(message.get("content") or message.get("tool_calls"), "empty content")
@@ -159,3 +202,68 @@ def _openai_call(call):
     require(NAME.fullmatch(call["function"]["name"]), "bad tool name")
     require(isinstance(json.loads(call["function"]["arguments"]), dict), "the arguments must be an object")
     return call["id"]
+
+
+def check_responses(body, thought_before):
+    """`thought_before` maps the id of a call that the server made to the id of the reasoning that led to it."""
+    _fields(body, "model input", RESPONSES_OPTIONS)
+    require(body.get("max_output_tokens", 16) >= 16, "the token limit must be at least 16")
+    tools = body.get("tools", [])
+    require(len(tools) <= OPENAI_TOOLS, "too many tools")
+    for tool in tools:
+        _fields(tool, "type name parameters strict", "description")
+    _tools([tool["name"] for tool in tools], [tool["parameters"] for tool in tools])
+    if "format" in body.get("text", {}):
+        _answer(body["text"]["format"]["schema"])
+    require(body["input"], "input cannot be empty")
+    awaited, thoughts = [], []
+    for item, following in zip(body["input"], [*body["input"][1:], {}], strict=True):
+        kind = item.get("type", "message")
+        if kind == "reasoning":
+            require(item.get("encrypted_content") == signature(item["id"]), "no such item is stored", 404)
+            led_to = following.get("type") == "function_call" or following.get("role") == "assistant"
+            require(led_to, "reasoning came without its following item")
+            thoughts.append(item["id"])
+        elif kind == "function_call":
+            _fields(item, "type call_id name arguments", "id status")
+            require(1 <= len(item["call_id"]) <= 64, "bad call id")
+            require(NAME.fullmatch(item["name"]), "bad tool name")
+            needed = thought_before.get(item.get("id"))
+            require(needed is None or needed in thoughts, "a call came without its reasoning")
+            awaited.append(item["call_id"])
+        elif kind == "function_call_output":
+            _fields(item, "type call_id output")
+            require(item["call_id"] in awaited, "each call needs one result")
+            awaited.remove(item["call_id"])
+        else:
+            _fields(item, "role content", "type id status phase")
+            require(item["role"] in ("system", "developer", "user", "assistant"), "unknown role")
+            require(item["content"], "empty content")
+    require(not awaited, "each call needs one result")
+
+
+def check_google(body, signed):
+    """`signed` maps the id of a call that the server made to the signature that it put on that call."""
+    _fields(body, "contents", "systemInstruction tools toolConfig generationConfig")
+    config = body.get("generationConfig", {})
+    _fields(config, "", GOOGLE_OPTIONS)
+    _limit(config.get("maxOutputTokens", 1))
+    tools = [each for group in body.get("tools", []) for each in group["functionDeclarations"]]
+    require(all(GOOGLE_NAME.fullmatch(tool["name"]) for tool in tools), "bad tool name")
+    _tools([tool["name"] for tool in tools], [tool["parameters_json_schema"] for tool in tools])
+    require(body["contents"] and body["contents"][0]["role"] == "user", "the first turn must be the user's")
+    require(body["contents"][-1]["role"] == "user", "the last turn must be the user's")
+    awaited = []
+    for turn in body["contents"]:
+        parts = turn["parts"]
+        require(turn["role"] in ("user", "model"), f"unknown role {turn['role']}")
+        require(parts and all(part.get("text") != "" for part in parts), "empty content")
+        answered = [part["functionResponse"]["name"] for part in parts if "functionResponse" in part]
+        require(answered == awaited, "each call needs one response, straight after")
+        calls = [part for part in parts if "functionCall" in part]
+        awaited = [part["functionCall"]["name"] for part in calls]
+        require(all(map(GOOGLE_NAME.fullmatch, awaited)), "bad tool name")
+        for first in calls[:1]:
+            given, made = first.get("thoughtSignature"), first["functionCall"].get("id")
+            allowed = [signed[made]] if made in signed else [UNSIGNED, *signed.values()]
+            require(given in allowed, "a function call lacks its thought_signature")

@@ -8,6 +8,7 @@
 A script is a list of steps, or a function from a Request to a step. A step is text, Say, Fail or Raw.
 A request that asks for a stream gets one.
 A token is four characters of JSON. The servers import nothing from bidhall, so their tally is independent.
+The servers of the other providers are in `model_providers.py`.
 """
 
 import json
@@ -67,7 +68,7 @@ class Stream:
 
 @dataclass
 class Request:
-    """A valid request, with what a script most often looks at in the same shape for both APIs."""
+    """A valid request, with what a script most often looks at in the same shape for every API."""
 
     body: dict
     instructions: str
@@ -84,8 +85,10 @@ def _text(content):
     return content if isinstance(content, str) else "".join(b.get("text", "") for b in content)
 
 
-class _ModelServer:
+class ModelServer:
     """`requests` holds the valid requests, and `rejections` the reason for each of the others."""
+
+    model = "test-model"
 
     def __init__(self, script=(), *, key=KEY):
         self.script = script if callable(script) else list(script)
@@ -104,11 +107,11 @@ class _ModelServer:
 
     @property
     def spec(self):
-        return f"{self.api}:test-model"
+        return f"{self.api}:{self.model}"
 
     @property
     def env(self):
-        prefix = self.api.upper()
+        prefix = self.api.partition("-")[0].upper()
         variables = {f"{prefix}_BASE_URL": self.url + self.base, f"{prefix}_API_KEY": self.key or ""}
         return variables | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
 
@@ -160,7 +163,8 @@ class _ModelServer:
 
     def _next_step(self, path, headers, data):
         require(path.partition("?")[0] == self.path, f"no route {path}", 404)
-        given = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+        bearer = headers.get("authorization", "").removeprefix("Bearer ")
+        given = headers.get("x-api-key") or headers.get("x-goog-api-key") or bearer
         require(self.key is None or given == self.key, f"Incorrect API key provided: {given}", 401)
         try:
             body = json.loads(data)
@@ -178,7 +182,7 @@ class _ModelServer:
     def _generate(self, say, body):
         """Count the turn, and cut it short if it is over the request's limit."""
         calls = [(*call, f"call_{next(self._ids)}")[:3] for call in say.calls]
-        read = tokens_in([body.get(part) for part in ("system", "tools", "messages")])
+        read = self._read(body)
         written = tokens_in([say.thinking, say.text, say.calls])
         limit = self._limit(body)
         over = limit is not None and written > limit
@@ -187,8 +191,11 @@ class _ModelServer:
         self.output_tokens += written
         return self._success(say, text, calls, over, read, written)
 
+    def _read(self, body):
+        return tokens_in([body.get(part) for part in ("system", "tools", "messages")])
 
-class AnthropicServer(_ModelServer):
+
+class AnthropicServer(ModelServer):
     api, base, path = "anthropic", "", "/v1/messages"
     _events = staticmethod(anthropic_events)
 
@@ -239,18 +246,19 @@ class AnthropicServer(_ModelServer):
         }
 
 
-class OpenAIServer(_ModelServer):
+class OpenAIServer(ModelServer):
     """Like Ollama, it heeds only `max_tokens`. With `hosted`, it rejects that for `max_completion_tokens`."""
 
     api, base, path = "openai", "/v1", "/v1/chat/completions"
     _events = staticmethod(openai_events)
+    _options, _reasoning = "", "reasoning_content"
 
     def __init__(self, script=(), *, key=KEY, hosted=False):
         super().__init__(script, key=key)
         self.hosted = hosted
 
     def _check(self, body, headers):
-        check_openai(body, hosted=self.hosted)
+        check_openai(body, hosted=self.hosted, options=self._options, reasoning=self._reasoning)
 
         def said_by(role):
             return [_text(message["content"]) for message in body["messages"] if message["role"] == role]
@@ -334,6 +342,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(payload)
+
+    do_GET = do_POST
 
     def _stream(self, events):
         self.send_response(200)
