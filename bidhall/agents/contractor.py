@@ -129,7 +129,8 @@ async def perform(agent: "Agent", job: Engagement) -> None:
                 "the skill returned a coroutine; put `await` before that call", code="bad_result"
             )
         if isinstance(result, Outcome):  # It holds the transcript, which the manager must never see.
-            result = result.require_summary()
+            summary = result.require_summary()
+            result = result.value if result._is_typed else summary
         job.deliver(result)
         failure = None
     except TaskFailed as failed:

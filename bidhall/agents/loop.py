@@ -112,7 +112,7 @@ class Loop:
         budget: Budget | None = None,
         background: str = "",
         output: Any = None,
-        history: Iterable[Turn] = (),
+        history: Iterable[Turn] | None = None,
     ) -> Outcome:
         """Work towards a goal. Inside a task, the task's budget applies as well as any given here.
 
@@ -120,10 +120,12 @@ class Loop:
         outcome's `value`. `history` is the `transcript` of an earlier outcome, to go on from.
         """
         typed = None if output in (None, str) else Output(output)
-        transcript = _continued(history)
+        transcript = [] if history is None else _continued(history)
         start = len(transcript)
         tally, text = Budget(), redact(as_text(goal))
-        work = current_work().part(text).within(budget, tally)
+        # Two conversations may ask the same thing, and a resume must give each its own checkpoints.
+        asked = [turn.text for turn in transcript if isinstance(turn, UserTurn)]
+        work = current_work().part("\n".join([*asked, text])).within(budget, tally)
         work = work.but(loop=work.key)
         transcript.append(UserTurn(text=text, sender=work.chain[-1] if len(work.chain) > 1 else None))
         ending: str | TaskFailed = TaskFailed("the run was cancelled", code="cancelled", status="cancelled")
@@ -149,7 +151,9 @@ class Loop:
             outcome = outcome_of(ending, transcript, tally.spent, start)
             why = {"stop_reason": outcome.stop_reason, "detail": outcome.detail}
             work.publish("loop_ended", {"loop": work.key, **why})
-        return replace(outcome, value=typed.value) if typed and outcome.status == "done" else outcome
+        if typed and outcome.status == "done":
+            return replace(outcome, value=typed.value, _is_typed=True)
+        return outcome
 
     def cancel(self) -> None:
         """Stop every run of this loop now. Each returns its outcome, with the stop reason `cancelled`."""

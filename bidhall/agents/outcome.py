@@ -28,6 +28,7 @@ class Outcome:
     value: Any = field(default=None, repr=False)
     """The final answer as the type given in `output=`, or else as text. None if there is no answer."""
     _start: int = field(default=0, repr=False)
+    _is_typed: bool = field(default=False, repr=False)
 
     @property
     def results(self) -> list[ToolResult]:

@@ -108,3 +108,19 @@ async def test_the_tool_is_described_by_the_cards(federate):
     assert spec.description.endswith('<data from="agent cards">\nCounts days.\n</data>')
     assert spec.parameters["properties"]["task"]["items"] == {"$ref": "#/$defs/Day"}
     assert spec.parameters["$defs"]["Day"]["required"] == ["name"]
+
+
+async def test_skills_named_in_korean_and_hindi_each_get_a_tool_of_that_name(federate):
+    skills = ["번역", "요약", "अनुवाद", "हिंदी सारांश"]
+    names = ["delegate_번역", "delegate_요약", "delegate_अनुवाद", "delegate_हिंदी_सारांश"]
+
+    def decide(prompt):
+        calls = [ToolCall(name=name, arguments={"task": "go"}) for name in names]
+        return " ".join(result.text for result in prompt.results) or calls
+
+    async def work(task):
+        return await Loop(FunctionBrain(decide), map(task.delegation_tool, skills)).run("go")
+
+    workers = [bidder(f"worker{number}", skill=skill) for number, skill in enumerate(skills)]
+    async with federate(bidder("lead", work, skill="lead"), *workers) as federation:
+        assert await federation.ask("lead") == "worker0 worker1 worker2 worker3"

@@ -6,7 +6,7 @@ import pytest
 
 from bidhall import Budget, Loop
 from bidhall.agents import backoff
-from bidhall.agents.marking import RULE, marked
+from bidhall.agents.marking import DATA_RULE, TASK_RULE, marked
 from tests.agents.cast import bidder, looping
 from tests.model_servers import SERVERS, AnthropicServer, Fail, OpenAIServer, Raw, Say
 
@@ -109,7 +109,7 @@ async def test_results_tasks_and_cards_arrive_marked_and_cannot_close_their_tags
         assert await federation.ask("lead") == "done"
     sent = server.requests[1]
     card = sent.body["tools"][1].get("function", sent.body["tools"][1])["description"]
-    assert RULE in sent.instructions
+    assert DATA_RULE in sent.instructions and TASK_RULE in sent.instructions
     assert [tags_in(text) for text in (sent.goal, *sent.results, card)] == [
         ['<task from="lead">', "</task>"],
         ['<data from="echo">', "</data>"],

@@ -127,9 +127,10 @@ class _Turns(Guard):
 
     def close(self, outcome: Outcome) -> Outcome:
         self._read_all()
-        outcome = replace(outcome, summary="\n".join(self._said))
+        said = "\n".join(self._said)
+        outcome = replace(outcome, summary=said, value=None)
         if detail := self.after_step(()):
-            return replace(outcome, status="done", stop_reason=self.stop_reason, detail=detail)
+            return replace(outcome, status="done", stop_reason=self.stop_reason, detail=detail, value=said)
         if outcome.status == "done":
             detail = f"the brain stopped speaking in the state {self._state}"
             outcome = replace(outcome, status="stopped", stop_reason="conversation_unfinished", detail=detail)
