@@ -129,7 +129,7 @@ async def test_an_operator_who_says_to_go_on_restores_the_corrections(federate):
     asked = []
 
     async def count(task):
-        return (await loop.run("How many?", output=int)).value
+        return await loop.run("How many?", output=int)
 
     async with federate(bidder("clerk", count)) as federation:
         assert await federation.ask("job", approver=lambda question: asked.append(question) or True) == 7

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from bidhall import Budget, Loop
+from bidhall import Budget, Loop, model_bid
 from bidhall.agents import backoff
 from bidhall.agents.marking import DATA_RULE, TASK_RULE, marked
 from tests.agents.cast import bidder, looping
@@ -89,6 +89,61 @@ async def test_listed_prices_count_the_cache_and_give_way_to_the_users(monkeypat
         own = await loop.run("go " * 200, budget=Budget(prices={spec: (10, 20)}))
     assert listed.usage.microdollars == (read - 100) * price[0] + written * price[1] + 100 * price[2]
     assert own.usage.microdollars == read * 10 + written * 20
+
+
+THOUGHT = "Let me see. " * 400
+"""About 1,200 tokens, far more than the limit of any reply below."""
+
+
+def limits_sent(server):
+    return [request.body["max_tokens"] for request in server.requests]
+
+
+@pytest.mark.parametrize(("effort", "limit"), [("none", 32), ("low", 32 + 2048), ("high", 32 + 16_384)])
+async def test_an_effort_adds_room_to_the_limit_of_a_reply(server, effort, limit):
+    server.script = ["7"]
+    outcome = await Loop(f"{server.spec}?effort={effort}", reply_tokens=32).run("go")
+    assert (outcome.summary, limits_sent(server)) == ("7", [limit])
+
+
+async def test_a_model_that_is_known_to_think_has_room_from_its_first_call(monkeypatch):
+    with AnthropicServer([Say("7", thinking=THOUGHT)]) as server:
+        server.install(monkeypatch)
+        outcome = await Loop("anthropic:claude-sonnet-5-5", reply_tokens=32).run("go")
+    assert (outcome.summary, limits_sent(server)) == ("7", [32 + 8192])
+
+
+async def test_a_model_that_turns_out_to_think_is_asked_again_with_room_and_both_calls_are_charged(server):
+    server.script = lambda request: Say("7", thinking=THOUGHT)
+    loop = Loop(server.spec, reply_tokens=32, max_steps=1)
+    first, second = await loop.run("go"), await loop.run("again")
+    assert (first.summary, second.summary, limits_sent(server)) == ("7", "7", [32, 32 + 8192, 32 + 8192])
+    assert (first.usage.steps, first.usage.tokens + second.usage.tokens) == (2, server.tokens)
+
+
+async def test_a_bid_has_room_for_thinking(server, federate):
+    server.script = lambda request: Say('{"bid": true, "price": 3, "confidence": 1}', thinking=THOUGHT)
+    async with federate(bidder("mill", brain=f"{server.spec}?effort=low", bid=model_bid())) as federation:
+        assert await federation.ask("job", "Grind.") == "mill"
+    assert limits_sent(server) == [200 + 2048]
+
+
+@pytest.mark.parametrize(("tokens", "reason"), [(3000, "final_answer"), (1000, "token_budget")])
+@pytest.mark.parametrize("measure", ["tokens", "dollars"])
+async def test_a_budget_narrows_the_room_for_thinking_and_is_not_passed(server, measure, tokens, reason):
+    server.script, spec = [Say("7", thinking=THOUGHT)], f"{server.spec}?effort=high"
+    budget = Budget(**{measure: tokens if measure == "tokens" else tokens / 1e6}, prices={spec: (1, 1)})
+    outcome = await Loop(spec, reply_tokens=32).run("go", budget=budget)
+    assert outcome.stop_reason == (reason if measure == "tokens" else reason.replace("token", "dollar"))
+    assert tokens - 300 < limits_sent(server)[0] < tokens
+    assert outcome.usage.tokens == server.tokens <= tokens
+
+
+async def test_the_room_for_thinking_is_reserved(server):
+    server.script = [Raw(None), "7"]
+    loop = Loop(f"{server.spec}?effort=high", reply_tokens=32)
+    outcome = await loop.run("go", budget=Budget(tokens=100_000))
+    assert outcome.summary == "7" and outcome.usage.tokens - server.tokens > 32 + 16_384
 
 
 def tags_in(text):
