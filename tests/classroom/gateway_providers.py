@@ -13,6 +13,10 @@ from tests.model_servers import AnthropicServer, OpenAIServer, Raw, Request, Say
 INTERLEAVED = "interleaved-thinking-2025-05-14"
 BINDING = "thinking-binding-controls-2026-08-01"
 TASK_BUDGETS = "task-budgets-2026-03-13"
+UPDATES = "thinking-display-updates-2026-08-18"
+TITLES = "thinking-display-titles-2026-12-01"
+CLEARING = "mid-conversation-system-clear-at-2026-08-21"
+CHANGING_EFFORT = "mid-conversation-output-config-2026-07-01"
 
 _OPENAI_OPTIONS = "top_p user safety_identifier prompt_cache_key prompt_cache_options service_tier store"
 _RESPONSES_FIELDS = (
@@ -70,6 +74,12 @@ class Claude(_Provider, AnthropicServer):
         require("block_binding" not in thinking or BINDING in betas, "block binding needs its beta")
         budgeted = "task_budget" in body.get("output_config", {})
         require(not budgeted or TASK_BUDGETS in betas, "a task budget needs its beta")
+        for display, beta in (("updates", UPDATES), ("titles", TITLES)):
+            require(thinking.get("display") != display or beta in betas, "this display needs its beta")
+        for message in [message for message in body["messages"] if message["role"] == "system"]:
+            require("clear_at" not in message or CLEARING in betas, "clear_at needs its beta")
+            require("output_config" not in message or CHANGING_EFFORT in betas, "a new effort needs its beta")
+            body["messages"].remove(message)
         require(body.pop("service_tier", "auto") in ("auto", "standard_only"), "unknown tier")
 
 

@@ -55,18 +55,20 @@ class Call:
         The name is worked out for each call. Were it remembered, one student could provoke an error that
         mentions the new name, and so lift everyone's limit.
         """
-        api, sent = self._order.provider_api, self._order.sent_within(limit)
+        api, sent, headers = self._order.provider_api, self._order.sent_within(limit), self._order.headers
         old, new = api.limit_names[0], api.limit_names[-1]
         name = new if self._provider.endpoint.hosted else old
         async with AsyncExitStack() as stack:
             try:
                 response = await stack.enter_async_context(
-                    self._provider.post(api.path, sent | {name: limit})
+                    self._provider.post(api.path, sent | {name: limit}, headers)
                 )
             except NotServed as refusal:
                 if api is not CHAT or name == new or new not in str(refusal):
                     raise
-                response = await stack.enter_async_context(self._provider.post(api.path, sent | {new: limit}))
+                response = await stack.enter_async_context(
+                    self._provider.post(api.path, sent | {new: limit}, headers)
+                )
             yield response
 
     async def _read(self, response: httpx2.Response, most: Cost) -> list[Json]:

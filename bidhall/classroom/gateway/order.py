@@ -32,6 +32,8 @@ class Order:
     provider_api: Api
     sent: Json
     """In the provider's API. Neither has the limit of output, which is chosen with the reservation."""
+    headers: dict[str, str]
+    """For the provider, chosen from what `sent` uses."""
     choices: list[Cost]
     """The most that it can cost at each limit that it may be given, from the student's own downwards."""
 
@@ -54,6 +56,7 @@ def read_order(data: bytes, api: Api, models: Models, student: str) -> Order:
         api.check(asked)
         stated_limit = _take_limit(asked, api)
         provider_api, sent = (api, asked) if api.sdk == model.provider.sdk else _translate(asked, api, model)
+        headers = provider_api.headers(sent)
     except MALFORMED as error:
         problem = (
             f"{error} is missing or wrong" if isinstance(error, KeyError) else "a field has the wrong type"
@@ -64,7 +67,8 @@ def read_order(data: bytes, api: Api, models: Models, student: str) -> Order:
     explained = sent.keys() & {"tools", "output_config", "response_format", "text"}
     most_input = len(to_json(sent)) + (TOOLS_OVERHEAD if explained else TURN_OVERHEAD)
     output_limits = _limits(stated_limit or provider_api.unstated_limit, provider_api.least_limit(sent))
-    return Order(model, api, asked, provider_api, sent, [model.most(most_input, n) for n in output_limits])
+    choices = [model.most(most_input, limit) for limit in output_limits]
+    return Order(model, api, asked, provider_api, sent, headers, choices)
 
 
 def _parse(data: bytes) -> Json:

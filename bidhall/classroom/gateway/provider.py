@@ -34,10 +34,12 @@ class Provider:
         )
 
     @asynccontextmanager
-    async def post(self, path: str, request: Json) -> AsyncIterator[httpx2.Response]:
+    async def post(self, path: str, request: Json, headers: dict[str, str]) -> AsyncIterator[httpx2.Response]:
         """Nothing of the student's goes with it but `request`. Yields only a success."""
         try:
-            async with self._client.stream("POST", path, content=to_json(request)) as response:
+            async with self._client.stream(
+                "POST", path, content=to_json(request), headers=headers
+            ) as response:
                 if response.status_code != 200:
                     body = await self._text(response)
                     raise refusal_for(self.sdk, path, response.status_code, response.headers, body)

@@ -102,6 +102,6 @@ class Gateway:
                 400, f"{order.model.name} is behind OpenAI's API, where this gateway cannot count tokens."
             )
         provider = order.model.provider
-        async with provider_time(), provider.post(f"/v1/{_COUNT}", order.sent) as response:
+        async with provider_time(), provider.post(f"/v1/{_COUNT}", order.sent, order.headers) as response:
             counted = {"input_tokens": int((await provider.whole(response))["input_tokens"])}
         await caller.answer(counted)

@@ -41,6 +41,10 @@ class Api(ABC):
         """The student's request as the provider gets it."""
         return request
 
+    def headers(self, request: Json) -> dict[str, str]:
+        """The headers that the provider needs for what this request uses."""
+        return {}
+
     def least_limit(self, request: Json) -> int:
         """The lowest limit of output that the gateway may give this request."""
         return bounds.LEAST_OUTPUT_TOKENS

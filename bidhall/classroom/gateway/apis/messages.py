@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from bidhall.classroom.gateway.apis.api import Api, Json, Tokens, count, not_offered, only_fields, parts_of
+from bidhall.classroom.gateway.apis.betas import betas_used_by
 from bidhall.classroom.gateway.refusals import Refusal
 
 _FIELDS = (
     "model messages max_tokens stream system tools tool_choice thinking output_config stop_sequences "
     "temperature top_p top_k cache_control metadata service_tier"
 )
+_SYSTEM_FIELDS = "role content clear_at output_config"
 _BLOCKS = ("text", "tool_use", "tool_result", "thinking", "redacted_thinking")
 _LEAST_BUDGET = 1024
 """The API takes no smaller budget for thinking, and none that reaches the limit of output."""
@@ -26,14 +28,20 @@ class Messages(Api):
         _check_cache(request)
         if not isinstance(_budget(request), int):
             raise Refusal(400, "thinking.budget_tokens must be a whole number.")
+        only_fields(request.get("output_config", {}), "effort format task_budget")
         for tool in request.get("tools", []):
             if tool.get("type") not in (None, "custom"):
                 raise not_offered(f"tools of the type {tool['type']!r}")
             _check_cache(tool)
         _check_content(request.get("system"))
         for message in request["messages"]:
-            only_fields(message, "role content")
+            only_fields(message, _SYSTEM_FIELDS if message.get("role") == "system" else "role content")
+            only_fields(message.get("output_config") or {}, "effort")
             _check_content(message["content"])
+
+    def headers(self, request: Json) -> dict[str, str]:
+        betas = betas_used_by(request)
+        return {"anthropic-beta": ",".join(betas)} if betas else {}
 
     def least_limit(self, request: Json) -> int:
         return 2 * _LEAST_BUDGET if _budget(request) else super().least_limit(request)

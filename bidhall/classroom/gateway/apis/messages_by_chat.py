@@ -7,6 +7,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from bidhall.classroom.gateway.apis.api import Json, Tokens, parts_of, text_of
+from bidhall.classroom.gateway.refusals import Refusal
 
 KEPT = "model messages stream system tools tool_choice stop_sequences temperature top_p output_config"
 DROPPED = "cache_control metadata service_tier thinking"
@@ -73,6 +74,8 @@ def _function(tool: Json) -> Json:
 
 def _turns(message: Json) -> Iterator[Json]:
     """Each result is a message of its own here, and the calls stand beside the text."""
+    if lost := [name for name in ("clear_at", "output_config") if message.get(name)]:
+        raise Refusal(400, f"A message's {lost[0]} cannot be translated for this model; leave it out.")
     calls = []
     for block in parts_of(message["content"]):
         if block["type"] == "tool_result":
