@@ -1,11 +1,13 @@
 """The brains of a lab's cells: chosen by the lab, held to its rate, recorded, and watched for an outage."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import anyio
 
-from bidhall.agents.brains.brain import Brain, BrainError, Prompt, Reply
+from bidhall.agents.brains.brain import Brain, BrainError, Prompt, Reply, thinking_room
 from bidhall.agents.brains.function import FunctionBrain
 from bidhall.agents.brains.recording import RecordingBrain
 from bidhall.agents.brains.replay import PREFIX, NotRecorded, ReplayBrain
@@ -85,17 +87,26 @@ class _Metered:
     def __getattr__(self, attribute: str) -> Any:
         return getattr(self.__getattribute__("_brain"), attribute)
 
+    async def thinking_tokens(self) -> int:
+        with self._watched():  # A brain may ask its server about the model, before any call.
+            return await thinking_room(self._brain)
+
     async def think(self, prompt: Prompt) -> Reply:
         meter, work = self._meter, current_work()
         seen = meter.prompts.setdefault(work.agent, [])
         if prompt.instructions not in seen and len(seen) < PROMPTS_KEPT:
             seen.append(prompt.instructions)
         await meter.pace.wait()
-        try:
+        with self._watched():
             reply = await self._brain.think(prompt)
-        except BrainError as error:
-            if isinstance(error, NotRecorded) or is_hosted(self._brain):
-                meter.outages[work.key] = error
-            raise
         meter.outages.pop(work.key, None)
         return reply
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        try:
+            yield
+        except BrainError as error:
+            if isinstance(error, NotRecorded) or is_hosted(self._brain):
+                self._meter.outages[current_work().key] = error
+            raise

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tests.model_servers import Fail
+from tests.model_servers import Fail, OpenAIServer
 
 CALLS = ["autonomy", "--conditions", "one-call", "--set", "tasks=18", "--set", "orders=2", "--jobs", 1]
 
@@ -26,10 +26,28 @@ def test_a_daily_quota_stops_the_lab_cleanly_and_it_resumes_at_the_same_cell(lab
     assert second.rows[:50] == first.rows and model.requests[50].body == model.requests[51].body
 
 
-def test_a_prompt_that_the_server_rejects_is_a_result_and_no_outage(lab, model):
-    model.script = [Fail(400, "That image is too wide."), "ANSWER: 1"]
+def test_a_request_that_the_server_rejects_is_an_outage_and_its_cell_is_run_again(lab, model):
+    model.script = ["ANSWER: 1", Fail(400, "Function tools are not supported."), "ANSWER: 1"]
+    first = lab(*CALLS, "--limit", 2, "--brain", model.spec)
+    assert (first.status, len(first.rows)) == (1, 1) and "tools are not supported" in first.err
+    second = lab(*CALLS, "--limit", 2, "--brain", model.spec)
+    assert (second.status, [row["stop_reason"] for row in second.rows]) == (0, ["final_answer"] * 2)
+
+
+def test_a_prompt_that_is_too_long_for_the_model_is_a_result(lab, model):
+    model.script = [Fail(400, "prompt is too long"), "ANSWER: 1"]
     ran = lab(*CALLS, "--limit", 2, "--brain", model.spec)
-    assert (ran.status, [row["stop_reason"] for row in ran.rows]) == (0, ["brain_error", "final_answer"])
+    assert (ran.status, [row["stop_reason"] for row in ran.rows]) == (
+        0,
+        ["context_too_large", "final_answer"],
+    )
+
+
+def test_a_model_that_ollama_lacks_is_an_outage(lab, monkeypatch):
+    with OpenAIServer() as server:  # It answers 404 when it is asked about the model.
+        monkeypatch.setenv("OLLAMA_BASE_URL", f"{server.url}/v1")
+        ran = lab(*CALLS, "--limit", 2, "--brain", "ollama:absent")
+    assert (ran.status, getattr(ran, "rows", [])) == (1, []) and "ollama pull absent" in ran.err
 
 
 def test_resuming_with_another_model_is_refused(lab, model):
