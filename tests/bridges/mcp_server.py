@@ -24,6 +24,8 @@ TOOLS = {
     "put": {"idempotentHint": True},
     "a.b": READS,
     "a_b": READS,
+    "재고.조회": READS,
+    "खोजें": READS,
     "x" * 70: READS,
     "give": READS,
     "pid": READS,

@@ -82,8 +82,14 @@ async def test_an_unannotated_tool_does_not_run_without_approval(tools, shop):
 
 
 async def test_every_page_is_read_and_names_are_made_acceptable(tools):
-    assert len(tools) == 14
+    assert len(tools) == 16
     assert [(await call(tools, name)).text for name in ("a_b", "a_b_2", "x" * 64)] == ["a_b", "a.b", "x" * 70]
+
+
+async def test_names_and_prefixes_are_kept_in_any_script(shop):
+    async with mcp_tools(shop[0], headers=KEY, prefix="가게_") as tools:
+        answers = [(await call(tools, name)).text for name in ("가게_재고_조회", "가게_खोजें")]
+    assert answers == ["재고.조회", "खोजें"]
 
 
 async def test_a_description_is_data(tools):

@@ -57,7 +57,7 @@ class Tool:
     _is_offered: Callable[[], bool] = field(default=lambda: True, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        if not _is_name(self.name):
+        if not is_tool_name(self.name):
             raise InputError(
                 f"a tool's name is 1 to 64 letters or digits of any script, _ and -, not {self.name!r}"
             )
@@ -186,7 +186,7 @@ def _check_callable(function: object) -> None:
         raise InputError(f"{function.__name__} is a class of callables; give an instance of it as the tool")
 
 
-def _is_name(name: object) -> bool:
+def is_tool_name(name: object) -> bool:
     if not (isinstance(name, str) and 1 <= len(name) <= 64):
         return False
     # An identifier may hold the vowel signs and accents that a regular expression's \w does not match.

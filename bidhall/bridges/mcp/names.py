@@ -1,7 +1,8 @@
-"""MCP allows names, such as `files.read`, that models do not accept."""
+"""Names for an MCP server's tools. MCP allows some, such as `files.read`, that a tool may not have."""
 
-import re
 from collections.abc import Iterable
+
+from bidhall.agents.tools.tool import is_tool_name
 
 LENGTH = 64
 
@@ -21,4 +22,4 @@ def distinct_names(wishes: list[str], taken: Iterable[str] = ()) -> list[str]:
 
 
 def _acceptable(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:LENGTH] or "tool"
+    return "".join(each if is_tool_name(each) else "_" for each in name[:LENGTH]) or "tool"

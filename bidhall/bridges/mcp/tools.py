@@ -1,6 +1,5 @@
 """From a tool as MCP lists it to a Tool that a loop can call."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -14,7 +13,7 @@ from referencing import Registry
 
 from bidhall.agents.marking import marked
 from bidhall.agents.tools.context import current_call
-from bidhall.agents.tools.tool import Tool, ToolError
+from bidhall.agents.tools.tool import Tool, ToolError, is_tool_name
 from bidhall.bridges.mcp.connection import Connection
 from bidhall.bridges.mcp.names import distinct_names
 from bidhall.bridges.mcp.results import text_of
@@ -41,7 +40,7 @@ def chosen(listed: list[mcp.Tool], only: Iterable[str] | None) -> list[mcp.Tool]
 def as_tools(
     listed: list[mcp.Tool], connection: Connection, prefix: str, timeout: float | None
 ) -> list[Tool]:
-    if not re.fullmatch(r"[A-Za-z0-9_-]{0,32}", prefix):
+    if len(prefix) > 32 or not all(map(is_tool_name, prefix)):
         raise InputError(f"a prefix is at most 32 letters, digits, _ and -, not {prefix!r}")
     names = distinct_names([prefix + entry.name for entry in listed])
     return [_as_tool(entry, name, connection, timeout) for entry, name in zip(listed, names, strict=True)]
