@@ -339,7 +339,7 @@ def checked(frame: BaseModel, most_bytes: int = limits.FRAME_BYTES) -> str:
     """Encode a frame, raising here what the hub would otherwise refuse later."""
     try:
         text = redact(frames.encode(frame))
-    except PydanticSerializationError as error:
+    except (PydanticSerializationError, TypeError) as error:
         raise InputError(f"the content must be something that JSON can carry: {error}") from None
     frames.check_limits(text)
     if len(text) * 4 > most_bytes and len(text.encode()) > most_bytes:

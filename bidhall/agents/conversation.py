@@ -11,6 +11,7 @@ from bidhall.agents.bell import Bell
 from bidhall.agents.connection import Connection
 from bidhall.protocols.errors import InputError
 from bidhall.protocols.interaction import CANCELLING, INITIATOR, PARTICIPANT, START, Interaction, Role
+from bidhall.protocols.json_forms import is_array, json_form
 from bidhall.protocols.messages import HUB, Message, Performative
 from bidhall.protocols.tasks import Reason
 from bidhall.protocols.text import explain
@@ -107,6 +108,10 @@ class Conversation:
         if reply_within is not None:
             check_seconds("reply_within", reply_within)
             parameters["reply_by"] = datetime.fromtimestamp(self._connection.now() + reply_within, UTC)
+        if is_array(content):
+            content = json_form(
+                content
+            )  # Pydantic compares a field with its default, which an array refuses.
         try:
             message = Message(
                 performative=performative,

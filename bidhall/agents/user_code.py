@@ -15,7 +15,6 @@ from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from bidhall.agents.redaction import redact
-from bidhall.agents.signatures import signature_of, type_of
 from bidhall.agents.simulated import is_simulated
 from bidhall.protocols.errors import BidhallError, InputError
 from bidhall.protocols.json_forms import json_form
@@ -55,12 +54,6 @@ def as_json_value(input: Any) -> Any:
         return from_json(to_json(input, fallback=json_form))
     except (PydanticSerializationError, TypeError, ValueError) as error:
         raise InputError(f"a task's input must be something that JSON can carry: {error}") from None
-
-
-def annotations_of(function: Callable[..., Any]) -> dict[str, Any]:
-    """The type of each of a callable's parameters, by its name."""
-    parameters = signature_of(function).parameters.values()
-    return {each.name: type_of(each.annotation, function) for each in parameters}
 
 
 def unwrapped() -> AbstractContextManager[None]:

@@ -11,6 +11,7 @@ from bidhall.protocols.approvals import Decision, Question
 from bidhall.protocols.cards import AgentCard
 from bidhall.protocols.definitions import Definition
 from bidhall.protocols.errors import InputError
+from bidhall.protocols.json_forms import json_form
 from bidhall.protocols.messages import Label, Message
 from bidhall.protocols.text import explain
 
@@ -169,7 +170,7 @@ def id_of(frame: Send | Publish | Search | Ask) -> str | None:
 
 def encode(frame: BaseModel) -> str:
     """What is left at its default is left out, except in cards found, which A2A wants whole."""
-    return frame.model_dump_json(exclude_defaults=not isinstance(frame, Found))
+    return frame.model_dump_json(exclude_defaults=not isinstance(frame, Found), fallback=json_form)
 
 
 def encode_ack(ids: list[str]) -> str:

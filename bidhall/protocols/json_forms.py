@@ -32,6 +32,12 @@ def json_form(value: Any) -> Any:
     raise TypeError(f"JSON cannot carry a value of the type {type(value).__name__}")
 
 
+def is_array(value: Any) -> bool:
+    """Whether it is an array or a table that `json_form` takes. Such a value is compared item by item."""
+    pandas = sys.modules.get("pandas")
+    return hasattr(type(value), "tolist") or (pandas is not None and isinstance(value, pandas.DataFrame))
+
+
 def _is_a_database_row(value: Any) -> bool:
     return (type(value).__module__, type(value).__name__) == ("sqlite3", "Row")
 

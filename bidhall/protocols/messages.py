@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from bidhall.protocols import limits
+from bidhall.protocols.json_forms import json_form
 
 Performative = Literal[
     "accept-proposal",
@@ -134,5 +135,5 @@ class Message(BaseModel):
         return {
             "performative": self.performative,
             **main,
-            **self.model_dump(mode="json", exclude_defaults=True),
+            **self.model_dump(mode="json", exclude_defaults=True, fallback=json_form),
         }

@@ -4,10 +4,12 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, JsonValue, ValidationError
+from pydantic_core import to_jsonable_python
 
 from bidhall.protocols.budget import DEFAULT_DEPTH, MOST_DEPTH, Count, Price, Usage
 from bidhall.protocols.eligibility import Eligibility
 from bidhall.protocols.errors import InputError, Status, TaskFailed
+from bidhall.protocols.json_forms import json_form
 from bidhall.protocols.messages import Label
 from bidhall.protocols.text import as_text, explain
 
@@ -83,7 +85,10 @@ class Bid(_Content):
         bidder: str = "",
     ) -> None:
         """Spelt out so that a misspelt keyword is an error here, though the wire ignores unknown fields."""
-        fields = {} if fields is None else fields
+        try:
+            fields = {} if fields is None else to_jsonable_python(fields, fallback=json_form)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"bad bid: fields: {error}") from None
         try:
             super().__init__(price=price, confidence=confidence, note=note, fields=fields, bidder=bidder)
         except ValidationError as error:

@@ -1,18 +1,18 @@
 """What participants have in common: check what was asked, and run users' code until it is called off."""
 
-import inspect
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 import anyio
-from pydantic import TypeAdapter, ValidationError
-from pydantic.errors import PydanticUserError
+from pydantic import ValidationError
 
 from bidhall.agents.agent import Agent
 from bidhall.agents.conversation import Conversation
 from bidhall.agents.desk import Handler
-from bidhall.agents.user_code import annotations_of, unwrapped
+from bidhall.agents.signatures import name_of, signature_of, type_of
+from bidhall.agents.type_adapters import adapter_for
+from bidhall.agents.user_code import unwrapped
 from bidhall.protocols.errors import InputError, TaskFailed
 from bidhall.protocols.interaction import CANCELLING, Interaction
 from bidhall.protocols.messages import Message, Performative
@@ -39,15 +39,17 @@ class Arguments:
     """Checks a message's content against the annotations of the function that is to be given it."""
 
     def __init__(self, function: Callable[..., Any], *names: str) -> None:
+        signature = signature_of(function)
         try:
-            parameters = inspect.signature(function).bind(*names).arguments
-            hints = annotations_of(function)
-            self._types = [TypeAdapter(hints.get(name, Any)) for name in parameters]
-        except PydanticUserError as error:
-            raise InputError(f"{function.__name__} takes a type that JSON cannot carry") from error
+            given = signature.bind(*names).arguments
         except TypeError:
             raise InputError(f"this role needs a function that takes ({', '.join(names)})") from None
-        self._types += [TypeAdapter(Any)] * (len(names) - len(self._types))
+        hints = [type_of(signature.parameters[name].annotation, function) for name in given]
+        hints += hints[-1:] * (len(names) - len(hints))  # The last is *args, which takes the rest.
+        try:
+            self._types = [adapter_for(hint) for hint in hints]
+        except InputError as error:
+            raise InputError(f"bad argument of {name_of(function)}: {error}") from error
 
     def __call__(self, *values: Any) -> list[Any]:
         try:
@@ -88,6 +90,6 @@ def say(conversation: Conversation, message: Message, act: Performative, content
 
 def yes_or_no(answer: object) -> bool:
     """Anything else is a mistake: a price, or the word "no", would pass for a yes."""
-    if answer is not None and type(answer).__name__ != "bool":  # NumPy has a bool of its own.
+    if answer is not None and type(answer).__name__ not in ("bool", "bool_"):  # NumPy has a bool of its own.
         raise InputError(f"this role's function must return True or False, not {answer!r:.60}")
     return bool(answer)

@@ -1,11 +1,15 @@
 """Query, request-when, propose and subscribe."""
 
+from functools import partial
+from typing import TypedDict
+
 import anyio
+import numpy as np
 import pytest
 
-from bidhall import InputError, TaskFailed
+from bidhall import Bid, InputError, TaskFailed
 from bidhall.agents import roles
-from tests.agents.cast import Stuck, both_backends, failure_of, until
+from tests.agents.cast import Stuck, bidder, both_backends, failure_of, until
 
 
 @both_backends
@@ -24,6 +28,57 @@ async def test_queries_are_answered(federate, ann, bo):
         assert (await failure_of(roles.query(ann, "Peru", to="nobody"))).code == "unknown_receiver"
         assert (await failure_of(roles.query(bo, "Peru", to="ann"))).code == "unhandled_act"
     assert bo.card.protocols == ("fipa-query",)
+
+
+class Order(TypedDict):
+    loaves: int
+
+
+def cost(price, order: "Order", log: "OnlyForTypeCheckers" = None):  # noqa: F821
+    return price * order["loaves"]
+
+
+class Till:
+    def __call__(self, order: Order):
+        return 3 * order["loaves"]
+
+
+@pytest.mark.parametrize("function", [partial(cost, 3), Till()], ids=["partial", "object"])
+async def test_a_role_takes_the_callables_and_types_that_a_tool_takes(federate, ann, bo, function):
+    roles.on_query(bo)(function)
+    async with federate(ann, bo):
+        assert await roles.query(ann, {"loaves": "2"}, to="bo") == 6
+        assert (await failure_of(roles.query(ann, {}, to="bo"))).code == "bad_input"
+
+
+async def test_messages_carry_numpy_values(federate, ann, bo):
+    @roles.on_query(bo)
+    def doubled(numbers: list[int]):
+        return {"each": np.array(numbers) * 2, "sum": np.sum(numbers) * 2}
+
+    @bo.on("inform")
+    async def echo(conversation, message):
+        await conversation.reply(message, "confirm", np.array(message.content, dtype=np.float32))
+
+    async with federate(ann, bo):
+        assert await roles.query(ann, np.arange(3), to="bo") == {"each": [0, 2, 4], "sum": 6}
+        async with ann.conversation() as conversation:
+            await conversation.send("inform", np.array([0.1, 2]), to="bo")
+            assert (await conversation.receive()).content == [0.1, 2]
+            with pytest.raises(InputError, match="JSON can carry"):
+                await conversation.send("inform", np.array([object()]), to="bo")
+
+
+async def test_a_bid_carries_numpy_values(federate, ann):
+    bid = Bid(price=np.float32(2), fields={"days": np.int64(3), "place": np.array([1, 2])})
+    seen = []
+    async with federate(ann, bidder("mill", bid=lambda task: bid)):
+        await ann.delegate("job", None, policy=lambda bid: seen.append(bid) or bid.price)
+    assert (seen[0].price, seen[0].fields) == (2, {"days": 3, "place": [1, 2]})
+
+
+def by_array(question: np.ndarray):
+    return question.sum()
 
 
 async def test_a_refusal_keeps_its_code(federate, trace, ann, bo):
@@ -145,6 +200,7 @@ async def test_a_publishers_error_reaches_the_subscriber(federate, ann, bo):
     [
         (lambda bo: roles.on_query(lambda question: 1), "name the agent"),
         (lambda bo: roles.on_query(bo)(lambda: 1), r"takes \(question\)"),
+        (lambda bo: roles.on_query(bo)(partial(by_array)), "by_array: ndarray is or holds a type"),
         (lambda bo: roles.on_subscribe(bo)(lambda topic: 1), "yields"),
         (lambda bo: [roles.Backlog(bo), roles.on_propose(bo)(lambda offer: 1)], "already answers"),
     ],
