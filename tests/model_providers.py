@@ -16,10 +16,11 @@ class ResponsesServer(ModelServer):
 
     def __init__(self, script=(), *, key=KEY):
         super().__init__(script, key=key)
-        self._thought_before = {}
+        self._thought_before, self._encrypts = {}, False
 
     def _check(self, body, headers):
         check_responses(body, self._thought_before)
+        self._encrypts = "reasoning.encrypted_content" in body.get("include", [])
         items = body["input"]
 
         def said_by(*roles):
@@ -47,7 +48,8 @@ class ResponsesServer(ModelServer):
         output = []
         if say.thinking:
             thought = {"id": f"rs_{number}", "summary": [{"type": "summary_text", "text": say.thinking}]}
-            output.append(thought | {"type": "reasoning", "encrypted_content": signature(thought["id"])})
+            encrypted = signature(thought["id"]) if self._encrypts else None
+            output.append(thought | {"type": "reasoning", "encrypted_content": encrypted})
         if text:
             content = [{"type": "output_text", "text": text, "annotations": []}]
             output.append({"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content})
@@ -143,7 +145,7 @@ class OpenRouterServer(OpenAIServer):
     """It sends `reasoning_details` with a thinking model's calls, and wants them back unchanged."""
 
     api, base, path, model = "openrouter", "/api/v1", "/api/v1/chat/completions", "maker/test-model"
-    _options, _reasoning = "reasoning", "reasoning reasoning_details"
+    options, reasoning = "reasoning", "reasoning reasoning_details"
 
     def __init__(self, script=(), *, key=KEY):
         super().__init__(script, key=key)
@@ -174,12 +176,15 @@ class OllamaServer(OpenAIServer):
     """
 
     api = "ollama"
-    _reasoning = "reasoning"
+    reasoning = "reasoning"
 
     def __init__(self, script=(), *, key=None):
         super().__init__(script, key=key)
         self.context = 32_768
-        self.shown = {"capabilities": ["completion", "tools"], "model_info": {"general.parameter_count": 8e9}}
+        self.shown = {
+            "capabilities": ["completion", "tools"],
+            "model_info": {"general.parameter_count": 8 * 10**9},
+        }
         self.loaded, self.counted, self.cut = [], [], 0
 
     def answer(self, path, headers, data):
@@ -218,7 +223,9 @@ class OllamaServer(OpenAIServer):
         return 200, {"done": True, "prompt_eval_count": min(read, self.context), "eval_count": 1}
 
     def _length(self, body):
-        said = [message.get("content") or "" for message in body["messages"]]
+        said = [
+            each.get(part) or "" for each in body["messages"] for part in ("content", "reasoning", "thinking")
+        ]
         words = "".join(said + [tool["function"].get("description", "") for tool in body.get("tools", [])])
         plain = len(words.encode("ascii", "ignore"))
         return plain // 4 + len(words.encode()) - plain + 4

@@ -22,7 +22,10 @@ RESPONSES_OPTIONS = (
     "instructions max_output_tokens stream tools tool_choice parallel_tool_calls text reasoning include "
     "temperature top_p store"
 )
-GOOGLE_OPTIONS = "temperature topP seed maxOutputTokens responseModalities responseMimeType responseJsonSchema thinkingConfig"
+GOOGLE_OPTIONS = (
+    "temperature topP seed maxOutputTokens thinkingConfig "
+    "responseModalities responseMimeType responseJsonSchema"
+)
 OPENAI_TOOLS = 128
 BLOCK_FIELDS = {
     "text": ("type text", "citations cache_control"),
@@ -94,10 +97,12 @@ def _answer(schema):
     _schema(schema, schema)
 
 
-def check_anthropic(body, thought_before):
+def check_anthropic(body, thought_before, version):
     """`thought_before` maps the id of a call that the server made to the thinking block that led to it."""
-    _fields(body, "model max_tokens messages", ANTHROPIC_OPTIONS)
+    sampling = " temperature top_p" if version == "2023-06-01" else ""
+    _fields(body, "model max_tokens messages", ANTHROPIC_OPTIONS + sampling)
     _limit(body["max_tokens"])
+    require(body.get("thinking", {}).get("budget_tokens", 1024) >= 1024, "the thinking budget is too small")
     tools = body.get("tools", [])
     for tool in tools:
         _fields(tool, "name input_schema", "description strict cache_control")
@@ -160,9 +165,9 @@ def _anthropic_block(block, role):
         require(block["content"] or not block.get("is_error"), "empty content")
 
 
-def check_openai(body, *, hosted, options, reasoning):
-    """`options` are a compatible server's further fields, and `reasoning` its fields for a model's thinking."""
-    _fields(body, "model messages", f"{OPENAI_OPTIONS} {options}")
+def check_openai(body, server):
+    hosted = server.hosted
+    _fields(body, "model messages", f"{OPENAI_OPTIONS} {server.options}")
     require(
         not (hosted and "max_tokens" in body),
         "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
@@ -186,17 +191,17 @@ def check_openai(body, *, hosted, options, reasoning):
             continue
         require(not awaited, "each tool call needs one result, straight after")
         require(role in ("system", "developer", "user", "assistant"), f"unknown role {role}")
-        extras = "tool_calls refusal" + ("" if hosted else f" {reasoning}")
+        extras = "tool_calls refusal" + ("" if hosted else f" {server.reasoning}")
         _fields(message, "role", "content name " + (extras if role == "assistant" else ""))
         require(message.get("tool_calls") != [], "tool_calls cannot be an empty list")
         require(message.get("content") or message.get("tool_calls"), "empty content")
-        awaited = [_openai_call(call) for call in message.get("tool_calls", [])]
+        awaited = [_openai_call(call, server.call_options) for call in message.get("tool_calls", [])]
         require(len(set(awaited)) == len(awaited), "call ids must be unique")
     require(not awaited, "each tool call needs one result, straight after")
 
 
-def _openai_call(call):
-    _fields(call, "id type function")
+def _openai_call(call, options):
+    _fields(call, "id type function", options)
     _fields(call["function"], "name arguments")
     require(1 <= len(call["id"]) <= 40, "bad call id")
     require(NAME.fullmatch(call["function"]["name"]), "bad tool name")

@@ -93,6 +93,8 @@ class ModelServer:
     def __init__(self, script=(), *, key=KEY):
         self.script = script if callable(script) else list(script)
         self.key = key
+        prefix = self.api.partition("-")[0].upper()
+        self.url_variable, self.key_variable = f"{prefix}_BASE_URL", f"{prefix}_API_KEY"
         self.requests, self.rejections = [], []
         self.heard = []
         """The path and headers of every request, valid or not."""
@@ -111,8 +113,7 @@ class ModelServer:
 
     @property
     def env(self):
-        prefix = self.api.partition("-")[0].upper()
-        variables = {f"{prefix}_BASE_URL": self.url + self.base, f"{prefix}_API_KEY": self.key or ""}
+        variables = {self.url_variable: self.url + self.base, self.key_variable: self.key or ""}
         return variables | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
 
     def install(self, monkeypatch):
@@ -205,7 +206,7 @@ class AnthropicServer(ModelServer):
 
     def _check(self, body, headers):
         require(headers.get("anthropic-version"), "anthropic-version: header is required")
-        check_anthropic(body, self._thought_before)
+        check_anthropic(body, self._thought_before, headers["anthropic-version"])
         blocks = [b for m in body["messages"] if isinstance(m["content"], list) for b in m["content"]]
         return Request(
             body,
@@ -251,14 +252,15 @@ class OpenAIServer(ModelServer):
 
     api, base, path = "openai", "/v1", "/v1/chat/completions"
     _events = staticmethod(openai_events)
-    _options, _reasoning = "", "reasoning_content"
+    options, reasoning, call_options = "", "reasoning_content", ""
+    """The further fields that it takes: in a request, for a model's thinking, and on a tool call."""
 
     def __init__(self, script=(), *, key=KEY, hosted=False):
         super().__init__(script, key=key)
         self.hosted = hosted
 
     def _check(self, body, headers):
-        check_openai(body, hosted=self.hosted, options=self._options, reasoning=self._reasoning)
+        check_openai(body, self)
 
         def said_by(role):
             return [_text(message["content"]) for message in body["messages"] if message["role"] == role]
