@@ -11,7 +11,7 @@ import httpx2
 
 from bidhall.agents.brains.brain import BrainError
 from bidhall.agents.brains.models.endpoint import Endpoint
-from bidhall.agents.brains.models.failures import error_for, no_answer, no_reply
+from bidhall.agents.brains.models.failures import error_for, json_or_text, no_answer, no_reply
 from bidhall.protocols.text import as_text
 
 Json = dict[str, Any]
@@ -36,16 +36,14 @@ class Client(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         self.failure = None
         request.extensions["timeout"] = self.timeout.as_dict()  # Some SDKs put their own in its place.
+        options["stream"] = False
         try:
-            response = await super().send(request, **options | {"stream": False})
+            response = await super().send(request, **options)
         except httpx2.HTTPError as error:
             self.failure = no_answer(self._endpoint, error)
             raise
         self.text = response.text
-        try:
-            body = json.loads(self.text)
-        except (ValueError, RecursionError):
-            body = self.text
+        body = json_or_text(self.text)
         if not response.is_success:
             self.failure = error_for(self._endpoint, response.status_code, body, response.headers)
             return response
@@ -74,6 +72,8 @@ class Client(httpx2.AsyncClient):
             return (
                 {"id": "", "model": ""} | body | {"output": [_output_item(item) for item in body["output"]]}
             )
+        if not body.keys() & {"candidates", "promptFeedback", "usageMetadata"}:
+            raise LookupError
         return body
 
     def _chat_completion(self, body: Json) -> Json:
@@ -114,6 +114,8 @@ def _tool_call(call: Json) -> Json:
 
 
 def _output_item(item: Json) -> Json:
+    if item["type"] == "function_call":
+        return item | {"arguments": as_text(item.get("arguments") or "")}
     if item["type"] == "message":
         return {"id": ""} | item | {"content": [{"annotations": []} | part for part in item["content"]]}
     return item

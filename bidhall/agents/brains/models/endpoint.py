@@ -87,6 +87,8 @@ class Endpoint:
             parts = urlsplit(self.url)
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
                 raise ValueError
+            if not re.fullmatch(r"\S+", self.url) or not self.url.isprintable():
+                raise ValueError
         except ValueError:
             raise InputError(f"{address.name} is not a URL; write it as http://HOST:PORT") from None
         self.host = parts.hostname
@@ -95,6 +97,8 @@ class Endpoint:
         """Whether it is OpenAI's own service, which differs from the servers that imitate it."""
         self.is_ollama = service == "ollama" or parts.port == OLLAMA_PORT
         self.is_local = _is_loopback(self.host)
+        self.takes_sdk_variables = service in ("anthropic", "openai") and not address.from_file
+        """Whether the headers that an SDK reads from the environment are meant for this server."""
         self._needs_key = self.hosted or service not in ("openai", "ollama")
 
     def require_key(self, spec: str) -> None:
@@ -102,6 +106,12 @@ class Endpoint:
             where = f"in .env, beside {self.url_variable}" if self._url_from_file else "or put it in .env"
             other = ", or OPENAI_BASE_URL for another server" if self.hosted else ""
             raise InputError(f"{spec} needs a key; set {self.key_variable} ({where}){other}")
+
+    @property
+    def key_place(self) -> str:
+        """Where the key is looked for, in words."""
+        beside = f" in .env, beside {self.url_variable}" if self._url_from_file else ""
+        return self.key_variable + beside
 
     def client_options(self, seconds: float | None) -> dict[str, Any]:
         """The options for an HTTP client. A proxy cannot reach this machine, so none is used for it."""

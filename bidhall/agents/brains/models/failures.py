@@ -1,5 +1,6 @@
 """From a server's error to a BrainError that names the cause, and says whether to try again."""
 
+import json
 import re
 import time
 from collections.abc import Mapping
@@ -35,9 +36,11 @@ def error_for(endpoint: Endpoint, status: int, body: Any, headers: Mapping[str, 
     whole = as_text(body)
     message = f"{_server(endpoint)} answered {status}: {endpoint.quote(message_in(body))}"
     if status in (401, 403) or (status == 400 and re.search("api.key", whole, re.IGNORECASE)):
-        return BrainError(f"{message}; check {endpoint.key_variable}")
+        return BrainError(f"{message}; check {endpoint.key_place}")
     if status == 404:
         return BrainError(f"{message}; check the model's name and {endpoint.url_variable}")
+    if status < 400 or status == 405:  # A redirect is not followed, because the key would go with it.
+        return BrainError(f"{message}; check {endpoint.url_variable}")
     if status in (400, 413, 422):
         if "tool_use_failed" in whole:  # Groq's word for a call that the model wrote badly.
             return ReplyLost(message, transient=True, retry_after=0)
@@ -66,6 +69,11 @@ def no_answer(endpoint: Endpoint, error: Exception) -> BrainError:
     return (BrainError if never_sent else ReplyLost)(message, transient=True)
 
 
+def no_client(endpoint: Endpoint, error: Exception) -> BrainError:
+    """The error for an HTTP client that cannot be made, as for a proxy variable that it cannot use."""
+    return BrainError(f"cannot connect to {_server(endpoint)}: {endpoint.quote(str(error))}")
+
+
 def no_reply(endpoint: Endpoint, body: str, *, may_be_charged: bool) -> BrainError:
     """The error for a success whose body is something other than a model's reply."""
     message = f"{_server(endpoint)} sent no model's reply: {endpoint.quote(body)}"
@@ -74,6 +82,13 @@ def no_reply(endpoint: Endpoint, body: str, *, may_be_charged: bool) -> BrainErr
 
 def _server(endpoint: Endpoint) -> str:
     return endpoint.address + (" (through your proxy; see NO_PROXY)" if endpoint.through_proxy else "")
+
+
+def json_or_text(body: str) -> Any:
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        return body
 
 
 def message_in(body: Any) -> str:

@@ -1,8 +1,6 @@
 """One call through pydantic-ai: from a Prompt to its messages, and from its response to a Reply."""
 
-import hashlib
 import json
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +16,7 @@ from pydantic_core import from_json
 from bidhall.agents.brains.brain import Ending, Prompt, Reply, ToolCall, ToolResult, Turn
 from bidhall.agents.brains.models.providers import Connection
 from bidhall.agents.brains.models.schemas import with_items, wrapped_in
-from bidhall.agents.brains.models.transcripts import CUT_OFF, Native
+from bidhall.agents.brains.models.transcripts import CUT_OFF, Native, digests
 from bidhall.agents.brains.models.written import first_object
 from bidhall.protocols.text import as_text, cut
 
@@ -49,7 +47,7 @@ async def request(connection: Connection, brain: str, prompt: Prompt, settings: 
             schema, name="answer", strict=False if connection.api == "chat" else None
         )
         parameters = replace(parameters, output_mode="native", output_object=answer)
-    prefixes = list(_prefixes(prompt))
+    prefixes = list(digests(prompt))
     messages = [
         _message(turn, connection, prefix) for turn, prefix in zip(prompt.transcript, prefixes, strict=False)
     ]
@@ -64,6 +62,7 @@ async def request(connection: Connection, brain: str, prompt: Prompt, settings: 
     )
     native = Native(
         brain=brain,
+        opening=prefixes[0],
         prefix=prefixes[-1],
         parts=_PARTS.dump_python(list(response.parts), mode="json", exclude_none=True),
         fields=connection.client.reasoning,
@@ -72,15 +71,6 @@ async def request(connection: Connection, brain: str, prompt: Prompt, settings: 
     if wrapped and isinstance(written := first_object(reply.text), dict) and list(written) == ["value"]:
         reply = reply.model_copy(update={"text": json.dumps(written["value"], ensure_ascii=False)})
     return reply.model_copy(update={"ending": "discarded"}) if connection.client.had_no_choices else reply
-
-
-def _prefixes(prompt: Prompt) -> Iterator[str]:
-    """A digest of all that comes before each turn, and last of all of the whole prompt."""
-    digest = hashlib.sha256(as_text([prompt.instructions, prompt.tools]).encode())
-    for turn in prompt.transcript:
-        yield digest.hexdigest()
-        digest.update(turn.model_dump_json(exclude={"native"}).encode())
-    yield digest.hexdigest()
 
 
 def _message(turn: Turn, connection: Connection, prefix: str) -> wire.ModelMessage:
@@ -103,19 +93,24 @@ def _response(reply: Reply, connection: Connection, prefix: str) -> wire.ModelRe
     """
     native: Native = reply.native or Native(brain="")
     stale = native.prefix != prefix and connection.supports("anthropic_binds_thinking_blocks")
+    # pydantic-ai would send thinking that has no signature as if the model had said it aloud.
+    unsigned = connection.api == "responses" and not any(part.get("signature") for part in native.parts)
     calls = [wire.ToolCallPart(call.name, call.arguments, call.id) for call in reply.calls]
     text = [reply.text] if reply.text.strip() else []
     parts: list[wire.ModelResponsePart] = []
     for part in _PARTS.validate_python(native.parts):
-        if isinstance(part, wire.ThinkingPart) and not stale:
+        if isinstance(part, wire.ThinkingPart) and not stale and not unsigned:
             parts.append(part)
         elif isinstance(part, wire.TextPart) and text:
             parts.append(replace(part, content=text.pop()))
         elif isinstance(part, wire.ToolCallPart) and calls:
             call = calls.pop(0)
-            parts.append(
-                replace(part, tool_name=call.tool_name, args=call.args, tool_call_id=call.tool_call_id)
+            call.id, call.provider_name, call.provider_details = (
+                part.id,
+                part.provider_name,
+                part.provider_details,
             )
+            parts.append(call)
     parts += [*map(wire.TextPart, text), *calls]
     while isinstance(parts[-1], wire.ThinkingPart):  # A turn that was cut off may end in half a thought.
         parts.pop()

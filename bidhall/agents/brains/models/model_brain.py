@@ -12,11 +12,12 @@ from bidhall.agents import tokens
 from bidhall.agents.brains.brain import BrainError, Prompt, Reply
 from bidhall.agents.brains.models import json_steps, native_calls
 from bidhall.agents.brains.models.endpoint import CONNECT_SECONDS, Endpoint
-from bidhall.agents.brains.models.failures import BadRequest, ContextFull, no_reply
-from bidhall.agents.brains.models.spec import THINKING_TOKENS, ModelSpec
-from bidhall.agents.brains.models.transcripts import Native, sendable, with_marks
+from bidhall.agents.brains.models.failures import BadRequest, ContextFull, no_client, no_reply
+from bidhall.agents.brains.models.spec import THINKING_TOKENS, Effort, ModelSpec
+from bidhall.agents.brains.models.transcripts import Native, digests, sendable, with_marks
 from bidhall.agents.brains.models.written import without_thinking
 from bidhall.agents.prices import listed_context
+from bidhall.protocols.text import as_text
 
 if TYPE_CHECKING:
     from bidhall.agents.brains.models.ollama import Ollama
@@ -27,7 +28,6 @@ LOCAL_ANSWER_SECONDS = 1800.0
 """A laptop reads a long prompt slowly, and serves one agent at a time."""
 SMALL_MODEL = 4_500_000_000
 """Up to this many parameters, a model on Ollama takes JSON steps by default. See docs/brains.md."""
-OPENAI_TOOLS = 128
 _SHORTEST_REPLY = 32
 
 _importing = threading.Lock()  # Two threads that import one package can each see it half made.
@@ -61,6 +61,7 @@ class ModelBrain:
             self.spec.provider == "ollama" and self.endpoint.is_local and "cloud" not in self.spec.model
         )
         self._abilities: Abilities | None = None
+        self._hides_ollama = False
 
     async def abilities(self) -> Abilities:
         """What the model can do. The first call imports an SDK, and has Ollama load the model."""
@@ -79,7 +80,7 @@ class ModelBrain:
 
     async def thinking_tokens(self) -> int:
         """The room to add to a reply's limit, because thinking counts against that limit."""
-        default = "medium" if (await self.abilities()).thinks else "none"
+        default: Effort = "medium" if (await self.abilities()).thinks else "none"
         effort = self.spec.settings.effort or default
         # Some models cannot stop thinking, whatever they are asked.
         return THINKING_TOKENS["low" if effort == "none" and default != "none" else effort]
@@ -88,8 +89,9 @@ class ModelBrain:
         abilities = await self.abilities()
         in_json = abilities.calls == "json" and bool(prompt.tools)
         shown = (json_steps.as_json_steps if in_json else native_calls.for_provider)(with_marks(prompt))
+        sent = sendable(shown, self.name)
         try:
-            reply = await self._ask(sendable(shown, self.name), abilities, _likely_tokens(prompt, shown))
+            reply = await self._ask(sent, abilities, _likely_tokens(prompt, sent))
         except ContextFull:
             return Reply(ending="context_full", input_tokens=0, output_tokens=0)
         answer = without_thinking(reply.text)
@@ -114,7 +116,10 @@ class ModelBrain:
                     raise
                 continue
             if abilities.ollama and not before.ollama:  # Only the reply showed that the server is Ollama.
-                await self._reply_limit(prompt, abilities, *size)
+                try:
+                    await self._reply_limit(prompt, abilities, *size)
+                except ContextFull:  # It answered a prompt that it had cut.
+                    return reply.model_copy(update={"ending": "context_full", "text": "", "calls": ()})
             out_of_context = reply.ending == "cut" and limit < prompt.max_tokens
             return reply.model_copy(update={"ending": "context_full"}) if out_of_context else reply
 
@@ -122,10 +127,12 @@ class ModelBrain:
         """The longest reply that fits in the context after this prompt. Raises ContextFull if none does."""
         if abilities.context is None:
             return prompt.max_tokens
-        used = likely + likely // 4  # Other servers refuse what does not fit, so an estimate will do.
+        used = likely  # Other servers refuse what does not fit, so an estimate will do.
         if abilities.ollama:
-            surely_fits = most + min(prompt.max_tokens, abilities.context // 4) <= abilities.context
-            used = most if surely_fits else await abilities.ollama.count(self.spec.model, prompt)
+            # A count is one more request, so a reply that needs no room for thinking may do with less.
+            enough = prompt.max_tokens if abilities.thinks else min(prompt.max_tokens, abilities.context // 4)
+            surely_fits = most + enough <= abilities.context
+            used = most if surely_fits else await abilities.ollama.count(self.spec.model, prompt) or most
         if abilities.context - used < min(prompt.max_tokens, _SHORTEST_REPLY):
             raise ContextFull("the prompt is too long", "")
         return min(prompt.max_tokens, abilities.context - used)
@@ -136,11 +143,7 @@ class ModelBrain:
 
         client = connection.client
         try:
-            if len(prompt.tools) > OPENAI_TOOLS and (connection.api == "responses" or self.endpoint.hosted):
-                raise BrainError(
-                    f"OpenAI takes at most {OPENAI_TOOLS} tools, and this loop has {len(prompt.tools)}; "
-                    "give it fewer, or add ?calls=json to the brain's spec"
-                )
+            providers.check_request(self.spec, self.endpoint, connection, prompt)
             if not (abilities.takes_schema and connection.takes(prompt.output)):
                 prompt = replace(prompt, output=None)
             settings = providers.settings_for(
@@ -157,9 +160,12 @@ class ModelBrain:
         finally:
             with anyio.move_on_after(CONNECT_SECONDS, shield=True):
                 await client.aclose()
-        if client.from_ollama and not self.endpoint.is_ollama:
-            self.endpoint.is_ollama = True
-            await self._learn_from_ollama(abilities)
+        if client.from_ollama and not (self.endpoint.is_ollama or self._hides_ollama):
+            try:
+                await self._learn_from_ollama(abilities)
+                self.endpoint.is_ollama = True
+            except BrainError as error:  # A gateway passes on Ollama's replies, but not Ollama's own API.
+                self._hides_ollama = not error.transient
         return reply
 
     async def _connect(self, new_limit_name: bool) -> "Connection":
@@ -171,8 +177,8 @@ class ModelBrain:
 
         try:
             return await anyio.to_thread.run_sync(connect, abandon_on_cancel=True)
-        except (ImportError, ValueError) as error:  # As for a proxy variable that the HTTP client cannot use.
-            raise BrainError(f"{self.name} cannot be used: {self.endpoint.quote(str(error))}") from None
+        except Exception as error:  # Each SDK has errors of its own for what it finds in the environment.
+            raise no_client(self.endpoint, error) from None
 
     async def _learn_from_ollama(self, abilities: Abilities) -> None:
         from bidhall.agents.brains.models.ollama import Ollama
@@ -188,10 +194,20 @@ class ModelBrain:
             abilities.calls = "json"
 
 
-def _likely_tokens(prompt: Prompt, shown: Prompt) -> tuple[int, int]:
-    """An estimate of the prompt's tokens and a bound. The last reply's counts help, if `shown` kept them."""
-    has_counts = any(isinstance(turn, Reply) and turn.input_tokens for turn in prompt.transcript)
-    return tokens.input_tokens(prompt if has_counts else shown)
+def _likely_tokens(prompt: Prompt, sent: Prompt) -> tuple[int, int]:
+    """A high estimate of the prompt's tokens, and a bound.
+
+    The last reply's counts spare measuring what came before it, if it had the same instructions and tools.
+    """
+    counted = [turn for turn in prompt.transcript if isinstance(turn, Reply) and turn.input_tokens]
+    native = counted[-1].native if counted else None
+    if isinstance(native, dict) and native.get("opening") == next(digests(sent)):
+        known = (counted[-1].input_tokens or 0) + (counted[-1].output_tokens or 0)
+        likely, most = tokens.input_tokens(prompt)
+        return likely + (likely - known) // 4, most
+    likely, most = tokens.input_tokens(sent)
+    thinking = [turn.native.fields for turn in sent.transcript if isinstance(turn, Reply) and turn.native]
+    return likely + likely // 4, most + len(as_text(thinking).encode())
 
 
 def _learn_from_refusal(abilities: Abilities, refusal: BadRequest, prompt: Prompt) -> None:

@@ -28,7 +28,7 @@ def for_provider(prompt: Prompt) -> Prompt:
 def read_calls(reply: Reply, prompt: Prompt) -> Reply:
     """The reply with its calls under the tools' own names. `prompt` is the one given to `for_provider`."""
     tools = {name: tool for tool in prompt.tools for name in (plain_name(tool.name), tool.name)}
-    calls = []
+    calls: list[ToolCall] = []
     for call in with_written_calls(reply, tools).calls:
         if tool := tools.get(call.name):
             names = {plain_name(name): name for name in as_object(tool.parameters)["properties"]}

@@ -15,6 +15,7 @@ _COMBINATORS = ("allOf", "anyOf", "oneOf")
 _ONE_SCHEMA = ("items", "additionalProperties", "not", "contains", "propertyNames")
 _NAMED_SCHEMAS = ("properties", "$defs", "definitions", "patternProperties")
 _LONGEST_REPETITION = 500
+_DEEPEST_CHOICE = 4  # A schema may hold itself.
 _NOT_IN_GRAMMARS = re.compile(r"\\[A-Za-z]|\(\?|[*+?}]\?|\{\d{4}|,\d{4}")
 
 
@@ -45,10 +46,14 @@ def resolved(schema: Any, root: Schema) -> Schema:
 
 def as_object(schema: Schema) -> Schema:
     """A tool's arguments as one plain object. Providers refuse a choice of schemas at the top."""
-    flat = dict(resolved(schema, schema))
-    properties, required = dict(flat.get("properties", {})), list(flat.get("required", []))
+    return _flattened(schema, schema, _DEEPEST_CHOICE)
+
+
+def _flattened(schema: Any, root: Schema, depth: int) -> Schema:
+    flat = dict(resolved(schema, root))
+    properties, required = dict(flat.get("properties") or {}), list(flat.get("required") or [])
     for combinator in _COMBINATORS:
-        branches = [resolved(branch, schema) for branch in flat.pop(combinator, [])]
+        branches = [_flattened(branch, root, depth - 1) for branch in flat.pop(combinator, []) if depth]
         for branch in branches:
             for name, each in branch.get("properties", {}).items():
                 properties[name] = (
@@ -88,6 +93,23 @@ def with_items(schema: Schema) -> Schema:
         return node | {"items": {"anyOf": members} if len(members) > 1 else members[0] if members else {}}
 
     return dict(rewritten(schema, change))
+
+
+def is_closed(schema: Schema) -> bool:
+    """Whether every value in it has a type, and every object has only named fields."""
+    nodes: list[Schema] = []
+
+    def note(node: Schema) -> Schema:
+        nodes.append(node)
+        return node
+
+    rewritten(schema, note)
+    return all(
+        node.keys() & {"type", "$ref", "const", "enum", *_COMBINATORS}
+        and node.get("additionalProperties", False) is False
+        and (node.get("type") != "object" or "properties" in node)
+        for node in nodes
+    )
 
 
 def for_grammar(schema: Schema, prefix: str = "") -> Schema:

@@ -1,5 +1,6 @@
 """A model's spec: `PROVIDER:MODEL`, with settings as a query, as in `ollama:granite3.3:2b?temperature=0`."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal, Self
 from urllib.parse import parse_qsl
@@ -42,7 +43,7 @@ class ModelSpec:
         """Raises an InputError that names the part that is wrong."""
         head, _, query = spec.partition("?")
         provider, _, model = head.partition(":")
-        shown = printable(cut(spec, 100))
+        shown = printable(cut(re.split("[?=]", spec)[0], 100))  # Someone may have put a key in a setting.
         if provider not in PROVIDERS or not model:
             raise InputError(
                 f"unknown brain '{shown}'; use rules, replay:FILE or PROVIDER:MODEL, "
@@ -52,6 +53,8 @@ class ModelSpec:
             raise InputError(f"the brain '{shown}' must have no spaces, and at most {SPEC_LENGTH} characters")
         if "=" in model or "&" in model:
             raise InputError(f"the brain '{shown}' needs a ? before its settings, as in MODEL?temperature=0")
+        if provider == "openrouter" and "/" not in model:
+            raise InputError(f"the brain '{shown}' needs the model's maker, as in openrouter:MAKER/MODEL")
         return cls(provider, model, _settings(query, shown))
 
 
@@ -60,7 +63,7 @@ def _settings(query: str, shown: str) -> Settings:
     for name, value in parse_qsl(query.lower(), keep_blank_values=True):
         if name not in Settings.model_fields:
             known = ", ".join(Settings.model_fields)
-            raise InputError(f"the brain '{shown}' has an unknown setting {name!r}; use {known}")
+            raise InputError(f"the brain '{shown}' has an unknown setting {cut(name, 16)!r}; use {known}")
         if name in given:
             raise InputError(f"the brain '{shown}' gives {name} twice; keep one")
         given[name] = value

@@ -7,6 +7,7 @@ message, only certain characters in ids, and no tool call in a request that offe
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -31,6 +32,8 @@ class Native(BaseModel):
     version: Literal[2] = 2
     brain: str
     """The only brain that it means something to."""
+    opening: str = ""
+    """A digest of the instructions and tools that it was given."""
     prefix: str = ""
     """A digest of the prompt that it answered. Some models refuse their thinking under any other."""
     parts: list[dict[str, Any]] = []
@@ -41,6 +44,15 @@ class Native(BaseModel):
     @property
     def has_thinking(self) -> bool:
         return any(self.fields.values()) or any(part.get("part_kind") == "thinking" for part in self.parts)
+
+
+def digests(prompt: Prompt) -> Iterator[str]:
+    """A digest of all that comes before each turn, and last of all of the whole prompt."""
+    digest = hashlib.sha256(as_text([prompt.instructions, prompt.tools]).encode())
+    for turn in prompt.transcript:
+        yield digest.hexdigest()
+        digest.update(turn.model_dump_json(exclude={"native"}).encode())
+    yield digest.hexdigest()
 
 
 def with_marks(prompt: Prompt) -> Prompt:

@@ -12,7 +12,7 @@ _THINKING = re.compile(rf"^[ \t]*<({_TAG})>.*?(?:</\1>\s*|\Z)", re.DOTALL | re.M
 # Some chat templates write the opening tag themselves, so that the reply has only the closing one.
 _OPENED_BY_TEMPLATE = re.compile(r"\A(?:(?!<think>).)*?</think>(?:[ \t]*\n\s*|\s*\Z)", re.DOTALL)
 _CALL_MARK = re.compile(
-    r"</?(?:tool_call|tool_calls|function_call)>|<\|(?:tool_call|python_tag)\|>|\[TOOL_CALLS\]|<function=[^>]*>"
+    r"</?(?:tool|function)_calls?>|<\|(?:tool_call|python_tag)\|>|\[TOOL_CALLS\]|<function=[^>]*>"
 )
 _FENCE = re.compile(r"```\w*")
 _NOT_RUN = "You wrote this call as text, so it did not run. Call the tool, or give your final answer."
@@ -35,9 +35,10 @@ def with_written_calls(reply: Reply, tools: Collection[str]) -> Reply:
         return reply
     calls, rest = [], reply.text
     for value, written in _objects(reply.text):
-        call = call_in(value)
-        if call and (call.name in tools or _CALL_MARK.search(reply.text)):
-            calls.append(call)
+        listed = value["tool_calls"] if isinstance(value.get("tool_calls"), list) else [value]
+        found = [call for call in map(call_in, listed) if call]
+        if found and (any(call.name in tools for call in found) or _CALL_MARK.search(reply.text)):
+            calls += found
             rest = rest.replace(written, "", 1)
     if calls and not _FENCE.sub("", _CALL_MARK.sub("", rest)).strip("[],; \n\r\t"):
         return reply.model_copy(update={"calls": tuple(calls)})
@@ -51,8 +52,8 @@ def call_in(value: Any) -> ToolCall | None:
         return None
     if isinstance(value.get("function"), dict):
         value = value["function"]
-    name = value.get("name", value.get("tool"))
-    arguments = value.get("arguments", value.get("parameters"))
+    name = value.get("name", value.get("tool", value.get("action")))
+    arguments = value.get("arguments", value.get("parameters", value.get("action_input")))
     if isinstance(arguments, str):
         arguments = next((found for found, _ in _objects(arguments)), None)
     return (
@@ -82,11 +83,13 @@ def _objects(text: str) -> Iterator[tuple[Any, str]]:
 
 def _named_in_broken_call(text: str, tools: Collection[str]) -> str | None:
     bare = _FENCE.sub("", text).strip()
+    # A mark inside a line is a word of the answer.
+    has_mark = any(_CALL_MARK.match(line.lstrip()) for line in bare.splitlines())
     for name in sorted(tools, key=len, reverse=True):
-        as_code = re.fullmatch(rf"\[?{re.escape(name)}\(.*\)\]?", bare, re.DOTALL)
+        as_code = re.fullmatch(rf"(\[|print\()?{re.escape(name)}\(.*\)\]?", bare, re.DOTALL)
         as_json = re.match(
             rf"""\[?\s*\{{\s*["'](name|tool)["']: ?["']{re.escape(name)}["'],\s*["'](arg|param)""", bare
         )
-        if as_code or as_json or (_CALL_MARK.match(bare) and name in bare):
+        if as_code or as_json or (has_mark and name in bare):
             return name
     return next(iter(tools)) if _CALL_MARK.match(bare) else None
