@@ -1,4 +1,4 @@
-"""Both brains against a real model, on a local server that offers both APIs. See docs/brains.md.
+"""The brain against a real model on a local Ollama, through each API that Ollama offers. See docs/brains.md.
 
 A small model samples its words, so a failure here may be the model's: read what is printed (`pytest -s`).
 """
@@ -20,7 +20,7 @@ pytestmark = [
 ]
 
 
-@pytest.fixture(params=["anthropic", "openai"])
+@pytest.fixture(params=["ollama:{}?calls=json", "ollama:{}?calls=native", "openai:{}", "anthropic:{}"])
 def spec(request, monkeypatch):
     url = os.environ.get("BIDHALL_TEST_MODEL_URL", "").rstrip("/").removesuffix("/v1")
     if not url:
@@ -28,7 +28,8 @@ def spec(request, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
     monkeypatch.setenv("OPENAI_BASE_URL", f"{url}/v1")
-    return f"{request.param}:{MODEL}"
+    monkeypatch.setenv("OLLAMA_BASE_URL", url)
+    return request.param.format(MODEL)
 
 
 async def test_a_tool_call(spec):
@@ -46,6 +47,20 @@ async def test_a_tool_call(spec):
     assert "flour" in str(asked).lower()
     assert "731" in outcome.require_summary()
     assert outcome.usage.tokens > 0
+
+
+async def test_a_typed_answer(spec):
+    outcome = await Loop(spec, max_steps=3).run("List the first three prime numbers.", output=list[int])
+    print(spec, outcome.stop_reason, repr(outcome.summary))
+    assert outcome.value == [2, 3, 5]
+
+
+async def test_a_prompt_that_is_too_long_is_not_cut_in_silence(spec):
+    if not spec.startswith("ollama:"):
+        pytest.skip("under another spec, the model would first have to read a full context")
+    context = (await load_brain(spec).abilities()).context
+    outcome = await Loop(spec, guards=[]).run("Count these: " + "one two " * context)
+    assert outcome.stop_reason == "context_too_large"
 
 
 async def test_a_bid(spec):

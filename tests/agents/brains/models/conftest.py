@@ -12,7 +12,7 @@ def folder(tmp_path, monkeypatch):
 
 def pytest_generate_tests(metafunc):
     """A test runs on every provider's server, unless it names some."""
-    named = any(mark.args[0] == "server" for mark in metafunc.definition.iter_markers("parametrize"))
+    named = any("server" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
     if "server" in metafunc.fixturenames and not named:
         metafunc.parametrize("server", PROVIDERS, indirect=True)
 

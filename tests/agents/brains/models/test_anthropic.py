@@ -56,6 +56,7 @@ async def test_thinking_goes_back_unchanged_and_in_place(server):
     assert server.requests[1].body["messages"][1]["content"] == blocks
 
 
+@pytest.mark.filterwarnings("ignore:Handling of this content block")
 async def test_a_block_of_an_unknown_kind_does_not_lose_the_reply(server):
     reply = await think(server, message([{"type": "something_new", "data": "xyz"}, TEXT, USE], "tool_use"))
     assert (reply.text, [call.name for call in reply.calls]) == ("So.", ["add"])

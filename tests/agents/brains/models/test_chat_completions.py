@@ -62,10 +62,11 @@ async def test_content_may_come_in_parts(server):
         ({"prompt_tokens": 9, "completion_tokens": 2, "total_tokens": 400}, (9, 391)),
         (
             {"prompt_tokens": 9, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": -5}},
-            (9, 2),
+            (None, None),
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Failed to extract usage")
 async def test_a_count_that_is_missing_or_cannot_be_true_is_unknown(server, usage, counts):
     reply = await think(server, completion(usage, content="3"))
     assert (reply.input_tokens, reply.output_tokens, reply.cache_read_tokens) == (*counts, 0)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bidhall.agents.brains import Prompt, Reply, UserTurn, load_brain
+from bidhall.agents.brains import Prompt, UserTurn, load_brain
 from tests.agents.brains.models.asking import GOAL, on, think
 from tests.model_servers import AnthropicServer, Fail, OpenAIServer, Say
 
@@ -42,7 +42,7 @@ async def test_the_reply_is_limited_to_the_room_that_is_left(server):
 
 @on(OpenAIServer)
 async def test_a_prompt_that_the_server_counted_may_fill_most_of_the_context(server):
-    counted = Reply(text="So.", input_tokens=9000, output_tokens=10)
+    counted = (await think(server, "So.")).model_copy(update={"input_tokens": 9000})
     assert (await think(server, "3", counted, UserTurn(text="Well?"), settings="?context=10000")).text == "3"
 
 

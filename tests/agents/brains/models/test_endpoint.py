@@ -62,6 +62,14 @@ def test_ollama_host_is_read_as_ollama_reads_it(written, url, monkeypatch):
     assert Endpoint("ollama").url == url
 
 
+@pytest.mark.parametrize(
+    ("url", "hosted"), [("", True), ("https://a.openai.azure.com/v1", True), ("https://notopenai.com", False)]
+)
+def test_openai_itself_is_known_by_its_host(url, hosted, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", url)
+    assert Endpoint("openai").hosted is hosted
+
+
 def test_google_takes_its_key_under_either_name(monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY", KEY)
     assert Endpoint("google").key == KEY

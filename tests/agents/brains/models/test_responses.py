@@ -2,7 +2,7 @@
 
 import pytest
 
-from bidhall.agents.brains import ToolSpec, UserTurn
+from bidhall.agents.brains import Prompt, ToolSpec, UserTurn, load_brain
 from tests.agents.brains.models.asking import failure, on, results_of, think
 from tests.model_providers import ResponsesServer
 from tests.model_servers import OpenAIServer, Raw, Say
@@ -31,13 +31,20 @@ async def test_asking_such_a_model_on_chat_completions_names_the_spec_to_use(ser
 
 
 @on(ResponsesServer)
-@pytest.mark.parametrize("model", ["gpt-6-luna", "a-model-of-next-year"])
+@pytest.mark.parametrize("model", ["gpt-6-luna", "a-model-of-next-year?effort=low"])
 async def test_reasoning_goes_back_encrypted_before_its_call(server, model):
-    server.model = model
-    reply = await think(server, Say(calls=[("add", {})], thinking="Hm."))
-    await think(server, "3", reply, *results_of(reply))
+    spec = f"openai-responses:{model}"
+    reply = await think(server, Say(calls=[("add", {})], thinking="Hm."), spec=spec)
+    await think(server, "3", reply, *results_of(reply), spec=spec)
     kinds = [item.get("type") or item["role"] for item in server.requests[1].body["input"]]
     assert kinds == ["system", "user", "reasoning", "function_call", "function_call_output"]
+
+
+@on(ResponsesServer)
+async def test_reasoning_that_came_unencrypted_is_not_sent_back_as_speech(server):
+    reply = await think(server, Say(calls=[("add", {})], thinking="A private thought."))
+    await think(server, "3", reply, *results_of(reply))
+    assert "private" not in str(server.requests[1].body)
 
 
 @on(ResponsesServer)
@@ -92,3 +99,14 @@ async def test_more_than_128_tools_are_refused_unsent_with_a_cure_that_works(ser
 async def test_a_compatible_server_is_offered_more_than_128_tools(server):
     await think(server, "3", tools=tools(129))
     assert len(server.requests[0].tools) == 129
+
+
+@pytest.mark.parametrize(
+    ("server", "provider"), [(ResponsesServer, "openai"), (OpenAIServer, "openai-chat")], indirect=["server"]
+)
+async def test_openai_itself_is_asked_in_its_own_terms_at_once(server, provider):
+    server.hosted, server.script = True, ["word " * 100]
+    brain = load_brain(f"{provider}:test-model")
+    brain.endpoint.hosted = True  # No test may reach the default host.
+    reply = await brain.think(Prompt("", [UserTurn(text="Talk.")], max_tokens=20))
+    assert (reply.ending, server.output_tokens, server.rejections) == ("cut", 20, [])

@@ -42,6 +42,10 @@ TOOL_SCHEMAS = {
         of(type=TEXT, items=NUMBER, pattern=TEXT),
         {"type": "a", "items": 1, "pattern": "b"},
     ),
+    "choice that holds itself": (
+        {"$defs": {"A": {"anyOf": [of(a=NUMBER), {"$ref": "#/$defs/A"}]}}, "$ref": "#/$defs/A"},
+        {"a": 1},
+    ),
     "anything": (of(a=True, b={}), {"a": 1, "b": [2]}),
 }
 
@@ -112,9 +116,10 @@ def first_under(value, *keys):
 async def test_a_server_that_holds_the_reply_to_a_schema_still_lets_the_answer_through(
     server, kind, value, held
 ):
+    server.model = "claude-haiku-4-5" if server.api == "anthropic" else server.model
+
     def answer(request):
         schema = first_under(request.body, "schema", "responseJsonSchema")
-        assert schema or not held
         forms = [value, {"value": value}]
         allowed = [form for form in forms if jsonschema.Draft202012Validator(schema or {}).is_valid(form)]
         return json.dumps(allowed[0] if allowed else "The schema forbids the answer.")
@@ -123,6 +128,7 @@ async def test_a_server_that_holds_the_reply_to_a_schema_still_lets_the_answer_t
     reply = await load_brain(server.spec).think(Prompt("", [GOAL], output=TypeAdapter(kind).json_schema()))
     assert json.loads(reply.text) == value
     assert server.rejections == []
+    assert not held or first_under(server.requests[0].body, "schema", "responseJsonSchema")
 
 
 async def test_a_reply_that_may_call_a_tool_is_held_to_no_schema(server):
