@@ -20,8 +20,9 @@ def anyio_backend():
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """Every test gets its own state folder, and none can reach a model provider or the user's hub."""
+    providers = ("ANTHROPIC_", "OPENAI_", "GOOGLE_", "GEMINI_", "OPENROUTER_", "OLLAMA_")
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC_", "OPENAI_", "GOOGLE_", "GEMINI_", "OPENROUTER_", "OLLAMA_")) or name in ("BIDHALL_HUB", "BIDHALL_TOKEN"):
+        if name.startswith(providers) or name in ("BIDHALL_HUB", "BIDHALL_TOKEN"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("BIDHALL_RECORD", "")  # So that an in-process --record is undone afterwards.
     monkeypatch.setenv("BIDHALL_HOME", str(tmp_path / "home"))

@@ -135,7 +135,8 @@ class Loop:
         try:
             with work.under_way(), scope:
                 instructions = await self._briefed(work, text, background, typed)
-                opening = Prompt(instructions, (), (), self._reply_tokens, typed and typed.schema, start)
+                schema = typed.schema if typed else None
+                opening = Prompt(instructions, (), (), self._reply_tokens, schema, start)
                 ending = await self._supervised(work, opening, transcript, typed)
             if scope.cancelled_caught and work.seconds_left <= 0:
                 ending = TaskFailed("the time budget is used up", code="time_budget", status="stopped")

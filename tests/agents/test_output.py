@@ -144,7 +144,7 @@ async def test_a_number_that_was_cut_off_is_not_a_value():
 @pytest.mark.parametrize("kind", [EMMA, [int], {"title": str}, "Book", FunctionBrain, year_of])
 async def test_what_is_not_a_type_for_json_is_refused_before_any_step(kind):
     budget = Budget()
-    with pytest.raises(InputError, match="^bad output: "):
+    with pytest.raises(InputError, match=r"^bad output: "):
         await Loop(scripted("1")).run("Which?", output=kind, budget=budget)
     assert budget.spent.steps == 0
 

@@ -151,7 +151,7 @@ def test_a_hold_whose_hub_never_returns_is_charged_once(monkeypatch):
         ("--model openai:local", "add --roster"),
         ("--roster class.csv --quota-tokens 0", "add --model"),
         ("--roster class.csv --model local", "anthropic:MODEL or openai:MODEL"),
-        ("--roster class.csv --model anthropic:x", "needs your key; set ANTHROPIC_API_KEY"),
+        ("--roster class.csv --model anthropic:x", "needs a key; set ANTHROPIC_API_KEY"),
         ("--roster class.csv --model openai:local --quota-dollars 1", "--price openai:local=IN,OUT"),
         ("--roster class.csv --model openai:local --price openai:other=1,2", "no --model offers"),
         ("--roster class.csv --model openai:local --price openai:local=-1,2", "prices are given as"),

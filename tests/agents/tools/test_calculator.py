@@ -64,7 +64,7 @@ async def test_values(expression, value):
         ("True + 1", "only numbers"),
         ("2j", "only numbers"),
         ("1,000 + 1", "thousands separators"),
-        ("50% + 3", "write 0.15"),
+        ("50% + 3", "a percentage as /100"),
         ("", "only numbers"),
     ],
     ids=lambda text: text[:30],
