@@ -62,9 +62,12 @@ def _spec(skill: str, offers: Sequence[Skill]) -> ToolSpec:
     about = about and marked(about, "agent cards")
     schema = dict(offers[0].input_schema if offers else {}) or {"type": "string"}
     definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
+    # Left to itself, a small lead writes a task such as "current_stock".
+    how = "Write a full question, with all its details." if schema.get("type") == "string" else ""
+    parts = [f"Ask another agent, who sees only your {skill} task.", how, about]
     return ToolSpec(
         name="delegate_" + "".join(map(_in_name, skill))[:55],
-        description=f"Hand a {skill} task to another agent, who sees only what you write. {about}".strip(),
+        description=" ".join(filter(None, parts)),
         parameters={"type": "object", "properties": {"task": schema}, "required": ["task"], **definitions},
     )
 

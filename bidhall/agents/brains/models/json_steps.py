@@ -1,8 +1,8 @@
 """`calls=json`: each step is one JSON object, which the server holds to the schema of a tool or of the answer.
 
 A small model that is left to write its own tool calls often writes none, or a broken one. Here it can only
-choose a tool and fill in that tool's arguments. The final answer is one more tool. The model is sent a
-prompt with no tools, so this needs nothing from its chat template.
+write a short thought, choose a tool and fill in that tool's arguments. The final answer is one more tool.
+The model is sent a prompt with no tools, so this needs nothing from its chat template.
 """
 
 import json
@@ -21,12 +21,21 @@ from bidhall.agents.brains.models.schemas import (
 from bidhall.agents.brains.models.written import call_in, first_object
 from bidhall.protocols.text import as_text
 
-_HOW_TO_STEP = (
-    'Reply with one JSON object: {"tool": NAME, "arguments": {...}}\n'
-    "Take one step at a time, and use each result in the next step. Never guess what a tool would return."
-)
+# Without the example a small model nests calls, and without the thought it answers a step too early.
+_HOW_TO_STEP = """\
+Work step by step with your tools. Each reply is one JSON object: a short thought, then one call. \
+Never guess what a tool would return, and never work out yourself what a tool can. An example, with other tools:
+Question: How old is the captain of the Aurora, in months?
+{"thought": "I need the captain's name first. captain_of gives it.", "tool": "captain_of", "arguments": {"ship": "Aurora"}}
+Result: Jonas
+{"thought": "The captain is Jonas. I need his age.", "tool": "ask_records", "arguments": {"task": "How old is Jonas?"}}
+Result: Jonas is 51.
+{"thought": "He is 51 years old. I need that in months.", "tool": "multiply", "arguments": {"a": 51, "b": 12}}
+Result: 612
+{"thought": "That answers the question.", "tool": "finish", "arguments": {"answer": "Captain Jonas is 612 months old."}}"""
+_THOUGHT = {"type": "string", "maxLength": 240}
 _FINISH = "Give the final answer, once the results hold all that was asked."
-_NO_STEP = 'That was not a step. Reply with one JSON object: {"tool": NAME, "arguments": {...}}'
+_NO_STEP = 'That was not a step. Reply with one JSON object: {"thought": TEXT, "tool": NAME, "arguments": {...}}'
 
 
 def as_json_steps(prompt: Prompt) -> Prompt:
@@ -36,7 +45,7 @@ def as_json_steps(prompt: Prompt) -> Prompt:
     return replace(
         prompt,
         instructions=f"{_HOW_TO_STEP}\n\n{prompt.instructions}\n\nYour tools:\n{listing}".strip(),
-        transcript=[written for turn in prompt.transcript for written in _as_text(turn, finish.name)],
+        transcript=[_as_text(turn, finish.name) for turn in prompt.transcript],
         tools=(),
         output=_step_schema(_allowed(prompt, finish)),
     )
@@ -47,13 +56,15 @@ def read_step(reply: Reply, prompt: Prompt) -> Reply:
     if reply.ending != "complete" or not reply.text.strip():
         return reply
     finish = _finish(prompt).name
-    call = call_in(first_object(reply.text))
+    step = first_object(reply.text)
+    call = call_in(step)
     if call is None or (call.name == finish and "answer" not in call.arguments):
-        call = ToolCall(name=finish, fault=_NO_STEP)  # The server did not hold the model to the schema.
-    elif call.name == finish:
+        # The server did not hold the model to the schema.
+        return reply.model_copy(update={"text": "", "calls": (ToolCall(name=finish, fault=_NO_STEP),)})
+    if call.name == finish:
         answer = call.arguments["answer"]
         return reply.model_copy(update={"text": as_text(answer) if prompt.output is None else _json(answer)})
-    return reply.model_copy(update={"text": "", "calls": (call,)})
+    return reply.model_copy(update={"text": as_text(step.get("thought") or ""), "calls": (call,)})
 
 
 def _finish(prompt: Prompt) -> ToolSpec:
@@ -78,7 +89,7 @@ def _step_schema(tools: list[ToolSpec]) -> Schema:
     for number, tool in enumerate(tools):
         arguments = for_grammar(as_object(tool.parameters), f"tool{number}")
         definitions |= arguments.pop("$defs", {})
-        steps.append(object_of(tool={"const": tool.name}, arguments=arguments))
+        steps.append(object_of(thought=_THOUGHT, tool={"const": tool.name}, arguments=arguments))
     return {"anyOf": steps} | ({"$defs": definitions} if definitions else {})
 
 
@@ -118,16 +129,18 @@ def _type(given: Any, root: Schema, depth: int) -> str:
     return " | ".join(kind) if isinstance(kind, list) else str(kind)
 
 
-def _as_text(turn: Turn, finish: str) -> list[Turn]:
+def _as_text(turn: Turn, finish: str) -> Turn:
     """An earlier turn as the model would have written or read it."""
     if isinstance(turn, ToolResult):
-        return [UserTurn(text=f"The call failed:\n{turn.text}" if turn.error else turn.text)]
-    if not isinstance(turn, Reply):
-        return [turn]
-    calls = turn.calls or (
-        [ToolCall(name=finish, arguments={"answer": turn.text})] if turn.text.strip() else []
-    )
-    return [Reply(text="\n".join(_json({"tool": call.name, "arguments": call.arguments}) for call in calls))]
+        # Told that a repeat has failed, a model distrusts the result that it already has.
+        failed = turn.error and turn.failure != "not_run"
+        return UserTurn(text=f"The call failed:\n{turn.text}" if failed else turn.text)
+    if not isinstance(turn, Reply) or not (turn.calls or turn.text.strip()):
+        return turn
+    thought = turn.text if turn.calls else "That answers the question."
+    calls = turn.calls or [ToolCall(name=finish, arguments={"answer": turn.text})]
+    steps = [{"thought": thought, "tool": call.name, "arguments": call.arguments} for call in calls]
+    return Reply(text="\n".join(map(_json, steps)))
 
 
 def _json(value: Any) -> str:
