@@ -80,11 +80,11 @@ def _respelt(call: ToolCall, tools: Mapping[str, Tool]) -> ToolCall:
 
 
 def _refusal(call: ToolCall, tools: Mapping[str, Tool], guards: Sequence[Guard]) -> ToolResult | None:
+    if call.fault:
+        return _failed(call, "permanent", call.fault)
     if call.name not in tools:
         offered = ", ".join(name for name, tool in tools.items() if tool._is_offered()) or "none"
         return _failed(call, "permanent", f"there is no tool {call.name!r}; the tools are: {offered}")
-    if call.fault:
-        return _failed(call, "permanent", call.fault)
     for guard in guards:
         if objection := guard.before_call(call, tools[call.name]):
             return _failed(call, "not_run", f"not run ({guard.stop_reason}): {objection}")

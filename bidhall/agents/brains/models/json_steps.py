@@ -34,6 +34,8 @@ Result: Jonas is 51.
 Result: 612
 {"thought": "That answers the question.", "tool": "finish", "arguments": {"answer": "Captain Jonas is 612 months old."}}"""
 _THOUGHT = {"type": "string", "maxLength": 240}
+THOUGHT_TOKENS = 100
+"""The room for a step's thought and its frame, which is added to a reply's limit."""
 _FINISH = "Give the final answer, once the results hold all that was asked."
 _NO_STEP = 'That was not a step. Reply with one JSON object: {"thought": TEXT, "tool": NAME, "arguments": {...}}'
 

@@ -80,10 +80,12 @@ class ModelBrain:
 
     async def thinking_tokens(self) -> int:
         """The room to add to a reply's limit, because thinking counts against that limit."""
-        default: Effort = "medium" if (await self.abilities()).thinks else "none"
+        abilities = await self.abilities()
+        default: Effort = "medium" if abilities.thinks else "none"
         effort = self.spec.settings.effort or default
         # Some models cannot stop thinking, whatever they are asked.
-        return THINKING_TOKENS["low" if effort == "none" and default != "none" else effort]
+        room = THINKING_TOKENS["low" if effort == "none" and default != "none" else effort]
+        return room + (json_steps.THOUGHT_TOKENS if abilities.calls == "json" else 0)
 
     async def think(self, prompt: Prompt) -> Reply:
         abilities = await self.abilities()

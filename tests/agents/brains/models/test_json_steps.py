@@ -1,0 +1,135 @@
+"""`calls=json`: each step is one JSON object, held to the schemas of the loop's own tools."""
+
+import json
+from typing import Literal
+
+import jsonschema
+import pytest
+from pydantic import BaseModel
+
+from bidhall import Loop
+from bidhall.agents.brains import Prompt, ToolSpec, UserTurn
+from bidhall.agents.brains.models.json_steps import as_json_steps
+from tests.model_servers import OpenAIServer
+
+on_chat = pytest.mark.parametrize("server", [OpenAIServer], indirect=True)
+
+
+class Place(BaseModel):
+    city: str
+    floor: int = 0
+
+
+def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+
+def send(to: Place, by: Literal["post", "hand"] = "post") -> str:
+    """Send the parcel."""
+    return f"sent to {to.city} by {by}"
+
+
+def step(tool, thought="Next.", **arguments):
+    return json.dumps({"thought": thought, "tool": tool, "arguments": arguments}, ensure_ascii=False)
+
+
+def loop(server, *steps, tools=(add, send)):
+    server.script = list(steps)
+    return Loop(f"{server.spec}?calls=json", tools)
+
+
+def allows(request, written):
+    schema = request.body["response_format"]["json_schema"]["schema"]
+    return jsonschema.Draft202012Validator(schema).is_valid(json.loads(written))
+
+
+async def test_every_provider_takes_json_steps(server):
+    outcome = await loop(server, step("add", a=1, b=2), step("finish", answer="It is 3.")).run("1 + 2?")
+    assert [result.text for result in outcome.results] == ["3"] and outcome.summary == "It is 3."
+    assert [request.tools for request in server.requests] == [[], []] and not server.rejections
+
+
+@on_chat
+@pytest.mark.parametrize(
+    ("written", "allowed"),
+    [
+        (step("add", a=1, b=2), True),
+        (step("send", to={"city": "Oslo"}, by="hand"), True),
+        (step("finish", answer=3), True),
+        (step("add", a="one", b=2), False),
+        (step("add", to={"city": "Oslo"}), False),
+        (step("send", to={"floor": 2}), False),
+        (step("send", to={"city": "Oslo"}, by="air"), False),
+        (step("subtract", a=1, b=2), False),
+        (step("finish"), False),
+    ],
+)
+async def test_the_schema_holds_each_tool_to_its_own_arguments(server, written, allowed):
+    await loop(server, step("finish", answer="No.")).run("Go.")
+    assert allows(server.requests[0], written) == allowed
+
+
+@on_chat
+async def test_the_tools_are_listed_with_their_types(server):
+    await loop(server, step("finish", answer="No.")).run("Go.")
+    signature = '- send(to: {city: string, floor?: integer}, by?: "post" | "hand"): Send the parcel.'
+    assert signature in server.requests[0].instructions
+
+
+@on_chat
+async def test_a_step_goes_back_as_it_was_written_and_its_result_as_data(server):
+    first = step("add", thought="Zuerst zählen.", a=1, b=2)
+    outcome = await loop(server, first, step("finish", thought="Done.", answer=3)).run("1 + 2?")
+    *_, written, result = (message["content"] for message in server.requests[1].body["messages"])
+    assert (written, result) == (first, '<data from="add">\n3\n</data>')
+    assert outcome.summary == "3"
+
+
+@on_chat
+async def test_a_tool_whose_call_was_a_repeat_is_left_out_for_one_step(server):
+    again, other = step("add", a=1, b=2), step("send", to={"city": "Oslo"})
+    await loop(server, again, again, other, step("finish", answer=3)).run("Go.")
+    assert [allows(request, again) for request in server.requests] == [True, True, False, True]
+
+
+@on_chat
+@pytest.mark.parametrize("written", ["I would add them.", '{"answer": 3}', step("finish")])
+async def test_what_is_not_a_step_is_not_the_answer(server, written):
+    outcome = await loop(server, written, step("finish", answer="3")).run("1 + 2?")
+    assert outcome.summary == "3" and "not a step" in server.requests[1].body["messages"][-1]["content"]
+
+
+@on_chat
+async def test_a_users_tool_may_be_called_finish(server):
+    def finish(job: str) -> str:
+        return f"{job} is finished"
+
+    steps = step("finish", job="roof"), step("really_finish", answer="Done.")
+    outcome = await loop(server, *steps, tools=[finish]).run("Finish the roof.")
+    assert [result.text for result in outcome.results] == ["roof is finished"] and outcome.summary == "Done."
+
+
+@on_chat
+async def test_a_typed_answer_is_the_argument_of_finish(server):
+    outcome = await loop(server, step("finish", answer={"city": "Oslo"})).run("Where?", output=Place)
+    assert outcome.value == Place(city="Oslo")
+    assert not allows(server.requests[0], step("finish", answer="Oslo"))
+
+
+@on_chat
+async def test_the_thought_does_not_use_up_a_short_reply(server):
+    server.script = [step("finish", thought="I know this. " * 18, answer="Oslo")]
+    outcome = await Loop(f"{server.spec}?calls=json", [add], reply_tokens=16).run("Where?")
+    assert outcome.require_summary() == "Oslo"
+
+
+def test_two_tools_may_define_different_types_under_one_name():
+    def tool(name, kind):
+        fields = {"properties": {"item": {"$ref": "#/$defs/Item"}}, "$defs": {"Item": {"type": kind}}}
+        return ToolSpec(name=name, description="", parameters={"type": "object", **fields})
+
+    prompt = Prompt("", [UserTurn(text="Go.")], [tool("count", "integer"), tool("name", "string")])
+    fits = jsonschema.Draft202012Validator(as_json_steps(prompt).output).is_valid
+    steps = step("count", item=1), step("name", item="a"), step("count", item="a"), step("name", item=1)
+    assert [fits(json.loads(each)) for each in steps] == [True, True, False, False]
