@@ -4,28 +4,38 @@ from benchmarks.small_models.job import Job, Subagent, look_up
 from bidhall.agents.tools import calculator
 
 
-def find_book(title: str) -> dict:
-    """Look up a book in the catalogue."""
-    books = {
-        "Salt Roads": {"author": "Nadia Ferro", "shelf_code": "QX-41"},
-        "The Glass Orchard": {"author": "Pavel Dunn", "shelf_code": "MB-09"},
+def find_painting(title: str) -> dict:
+    """Look up a painting in the museum's records."""
+    paintings = {
+        "Blue Harvest": {"painter": "Irma Solberg", "crate_number": "K-52"},
+        "Winter Ferry": {"painter": "Omar Vidal", "crate_number": "R-18"},
     }
-    return look_up(books, title)
+    return look_up(paintings, title)
 
 
-def shelf_location(shelf_code: str) -> str:
-    """Say in which room a shelf stands."""
-    return look_up({"QX-41": "the Juniper room", "MB-09": "the Harbour room"}, shelf_code)
+def crate_location(crate_number: str) -> str:
+    """Say in which cellar a crate is kept."""
+    return look_up({"K-52": "the Granite cellar", "R-18": "the Willow cellar"}, crate_number)
 
 
-def birth_year(author: str) -> int:
-    """The year in which an author was born."""
-    return look_up({"Nadia Ferro": 1963, "Pavel Dunn": 1948}, author)
+def home_town(painter: str) -> str:
+    """The town that a painter comes from."""
+    return look_up({"Irma Solberg": "Narvik", "Omar Vidal": "Cadiz"}, painter)
 
 
-def exchange_rate(currency: str) -> float:
-    """How many units of a currency one dollar buys. Give its three-letter code."""
-    return look_up({"CZK": 23.4, "MXN": 18.6}, currency)
+def hourly_wage(worker: str) -> float:
+    """What a worker earns in one hour, in pounds."""
+    return look_up({"Petra": 23.4, "Sam": 18.6}, worker)
+
+
+def owner_of(dog: str) -> str:
+    """The name of a dog's owner."""
+    return look_up({"Biscuit": "Yusuf", "Rex": "Marta"}, dog)
+
+
+def street_of(person: str) -> str:
+    """The street in which a person lives."""
+    return look_up({"Yusuf": "Alder Lane", "Marta": "Quarry Road"}, person)
 
 
 def flight_of(passenger: str) -> str:
@@ -83,10 +93,18 @@ FILES = {
 }
 
 SINGLE = [
-    Job("In which room is the book Salt Roads?", ["Juniper"], [find_book, shelf_location, birth_year]),
-    Job("When was the author of The Glass Orchard born?", ["1948"], [find_book, shelf_location, birth_year]),
-    Job("How many CZK do I get for 65 dollars?", ["1521"], [exchange_rate, calculator]),
-    Job("Which gate does Kofi need?", ["D27"], [flight_of, gate_of]),
+    Job(
+        "In which cellar is the painting Blue Harvest?",
+        ["Granite"],
+        [find_painting, crate_location, home_town],
+    ),
+    Job(
+        "Where does the painter of Winter Ferry come from?",
+        ["Cadiz"],
+        [find_painting, crate_location, home_town],
+    ),
+    Job("How much does Petra earn in 65 hours?", ["1521"], [hourly_wage, calculator]),
+    Job("The dog Biscuit is lost. To which street should I take him?", ["Alder"], [owner_of, street_of]),
     Job("What is the office number of the person who teaches Botany?", ["C508"], [teacher_of, office_of]),
     Job("How many metres taller is the Belmont tower than the Arvo tower?", ["56"], [height_of, calculator]),
     Job("According to trip.txt, how far did we walk in all?", ["84"], files=FILES),
@@ -97,10 +115,10 @@ SINGLE = [
     Job("How much of the budget in budget.txt is left?", ["715"], files=FILES),
 ]
 
-_LIBRARY = [
-    Subagent("catalogue", "Finds the author and the shelf code of a book.", [find_book]),
-    Subagent("building", "Says in which room a shelf stands, given its code.", [shelf_location]),
-    Subagent("biographies", "Knows when authors were born.", [birth_year]),
+_MUSEUM = [
+    Subagent("records", "Finds the painter and the crate number of a painting.", [find_painting]),
+    Subagent("storage", "Says in which cellar a crate is kept, given its number.", [crate_location]),
+    Subagent("painters", "Knows where painters come from.", [home_town]),
 ]
 _AIRPORT = [
     Subagent("bookings", "Knows the flight number of each passenger.", [flight_of]),
@@ -120,8 +138,8 @@ _TRAVEL = [
 ]
 
 LEAD = [
-    Job("In which room is the book The Glass Orchard?", ["Harbour"], subagents=_LIBRARY),
-    Job("In which year was the author of Salt Roads born?", ["1963"], subagents=_LIBRARY),
+    Job("In which cellar is the painting Winter Ferry?", ["Willow"], subagents=_MUSEUM),
+    Job("From which town is the painter of Blue Harvest?", ["Narvik"], subagents=_MUSEUM),
     Job("From which gate does Anja's flight leave?", ["F63"], subagents=_AIRPORT),
     Job("Kofi is lost. Find his flight and tell me its gate.", ["D27"], subagents=_AIRPORT),
     Job("Which office does the Statistics teacher have?", ["B214"], subagents=_COLLEGE),

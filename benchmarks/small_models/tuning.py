@@ -39,6 +39,30 @@ def stock_south(item: str) -> int:
     return look_up({"rope": 269, "tents": 77, "tent": 77}, item)
 
 
+def find_book(title: str) -> dict:
+    """Look up a book in the catalogue."""
+    books = {
+        "Salt Roads": {"author": "Nadia Ferro", "shelf_code": "QX-41"},
+        "The Glass Orchard": {"author": "Pavel Dunn", "shelf_code": "MB-09"},
+    }
+    return look_up(books, title)
+
+
+def shelf_location(shelf_code: str) -> str:
+    """Say in which room a shelf stands."""
+    return look_up({"QX-41": "the Juniper room", "MB-09": "the Harbour room"}, shelf_code)
+
+
+def birth_year(author: str) -> int:
+    """The year in which an author was born."""
+    return look_up({"Nadia Ferro": 1963, "Pavel Dunn": 1948}, author)
+
+
+def exchange_rate(currency: str) -> float:
+    """How many units of a currency one dollar buys. Give its three-letter code."""
+    return look_up({"CZK": 23.4, "MXN": 18.6}, currency)
+
+
 FILES = {
     "rent.txt": "Rent for March: 640 euros.\nHeating for March: 87 euros.\n",
     "staff.txt": "The night guard is Olga. Her details are in olga.txt.\n",
@@ -55,8 +79,16 @@ SINGLE = [
     Job("What is the night guard's locker number? Start with staff.txt.", ["318"], files=FILES),
     Job("How many seats does the hall have in all?", ["391"], files=FILES),
     Job("What do a chair and a desk cost together?", ["296"], [price_of, calculator]),
+    Job("In which room is the book Salt Roads?", ["Juniper"], [find_book, shelf_location, birth_year]),
+    Job("When was the author of The Glass Orchard born?", ["1948"], [find_book, shelf_location, birth_year]),
+    Job("How many CZK do I get for 65 dollars?", ["1521"], [exchange_rate, calculator]),
 ]
 
+_LIBRARY = [
+    Subagent("catalogue", "Finds the author and the shelf code of a book.", [find_book]),
+    Subagent("building", "Says in which room a shelf stands, given its code.", [shelf_location]),
+    Subagent("biographies", "Knows when authors were born.", [birth_year]),
+]
 _ORDERS = [
     Subagent("orders", "Finds the id of a customer's latest order.", [find_order]),
     Subagent("tracking", "Says where an order is, given its id.", [order_status]),
@@ -76,4 +108,6 @@ LEAD = [
     Job("How much rope do the two stores hold in total?", ["412"], [calculator], subagents=_STORES),
     Job("How many tents does each store hold?", ["58", "77"], subagents=_STORES),
     Job("Give me Lena's phone extension and the name of her manager.", ["6120", "Ivo"], subagents=_PEOPLE),
+    Job("In which room is the book The Glass Orchard?", ["Harbour"], subagents=_LIBRARY),
+    Job("In which year was the author of Salt Roads born?", ["1963"], subagents=_LIBRARY),
 ]

@@ -62,9 +62,13 @@ def _spec(skill: str, offers: Sequence[Skill]) -> ToolSpec:
     about = about and marked(about, "agent cards")
     schema = dict(offers[0].input_schema if offers else {}) or {"type": "string"}
     definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
-    # Left to itself, a small lead writes a task such as "current_stock".
-    how = "Write a full question, with all its details." if schema.get("type") == "string" else ""
-    parts = [f"Ask another agent, who sees only your {skill} task.", how, about]
+    # Left to itself, a small lead writes a task such as "current_stock", or copies the card's words.
+    how = (
+        ", so write a full request that names who or what it is about"
+        if schema.get("type") == "string"
+        else ""
+    )
+    parts = [f"Ask the {skill} agent.", about, f"It sees only your task{how}."]
     return ToolSpec(
         name="delegate_" + "".join(map(_in_name, skill))[:55],
         description=" ".join(filter(None, parts)),

@@ -25,19 +25,21 @@ from bidhall.protocols.text import as_text
 _HOW_TO_STEP = """\
 Work step by step with your tools. Each reply is one JSON object: a short thought, then one call. \
 Never guess what a tool would return, and never work out yourself what a tool can. An example, with other tools:
-Question: How old is the captain of the Aurora, in months?
-{"thought": "I need the captain's name first. captain_of gives it.", "tool": "captain_of", "arguments": {"ship": "Aurora"}}
-Result: Jonas
-{"thought": "The captain is Jonas. I need his age.", "tool": "ask_records", "arguments": {"task": "How old is Jonas?"}}
-Result: Jonas is 51.
-{"thought": "He is 51 years old. I need that in months.", "tool": "multiply", "arguments": {"a": 51, "b": 12}}
+Question: How heavy is the cargo of the ship that Jonas sails?
+{"thought": "I need the name of his ship first.", "tool": "ship_of", "arguments": {"sailor": "Jonas"}}
+Result: Aurora
+{"thought": "His ship is the Aurora. I need its cargo.", "tool": "ask_harbour", "arguments": {"task": "What is on the Aurora?"}}
+Result: 12 barrels of 51 kg each.
+{"thought": "I need the total weight.", "tool": "multiply", "arguments": {"a": 12, "b": 51}}
 Result: 612
-{"thought": "That answers the question.", "tool": "finish", "arguments": {"answer": "Captain Jonas is 612 months old."}}"""
+{"thought": "That answers the question.", "tool": "finish", "arguments": {"answer": "The cargo weighs 612 kg."}}"""
 _THOUGHT = {"type": "string", "maxLength": 240}
 THOUGHT_TOKENS = 100
 """The room for a step's thought and its frame, which is added to a reply's limit."""
 _FINISH = "Give the final answer, once the results hold all that was asked."
-_NO_STEP = 'That was not a step. Reply with one JSON object: {"thought": TEXT, "tool": NAME, "arguments": {...}}'
+_NO_STEP = (
+    'That was not a step. Reply with one JSON object: {"thought": TEXT, "tool": NAME, "arguments": {...}}'
+)
 
 
 def as_json_steps(prompt: Prompt) -> Prompt:
