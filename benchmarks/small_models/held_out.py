@@ -38,16 +38,6 @@ def street_of(person: str) -> str:
     return look_up({"Yusuf": "Alder Lane", "Marta": "Quarry Road"}, person)
 
 
-def flight_of(passenger: str) -> str:
-    """The number of a passenger's flight."""
-    return look_up({"Kofi": "ZB482", "Anja": "ZB917"}, passenger)
-
-
-def gate_of(flight: str) -> str:
-    """The gate from which a flight leaves."""
-    return look_up({"ZB482": "D27", "ZB917": "F63"}, flight)
-
-
 def teacher_of(course: str) -> str:
     """Who teaches a course."""
     return look_up({"Statistics": "Okafor", "Botany": "Lindqvist"}, course)
@@ -63,24 +53,64 @@ def height_of(tower: str) -> int:
     return look_up({"Arvo": 187, "Belmont": 243, "Arvo tower": 187, "Belmont tower": 243}, tower)
 
 
-def rainfall(town: str) -> int:
-    """Yesterday's rain in a town, in millimetres."""
-    return look_up({"Tarvik": 34, "Olmen": 12}, town)
+def driver_of(bus: str) -> str:
+    """The driver of a bus, given the bus's colour."""
+    buses = {"green": "Halima", "yellow": "Bruno", "green bus": "Halima", "yellow bus": "Bruno"}
+    return look_up(buses, bus)
 
 
-def population(town: str) -> int:
-    """How many people live in a town."""
-    return look_up({"Tarvik": 8420, "Olmen": 15730}, town)
+def badge_of(driver: str) -> str:
+    """The badge number of a driver."""
+    return look_up({"Halima": "7305", "Bruno": "1946"}, driver)
 
 
-def hotel_price(city: str) -> int:
-    """The price of one hotel night in a city, in euros."""
-    return look_up({"Porto": 94, "Graz": 118}, city)
+def doctor_of(patient: str) -> str:
+    """The name of a patient's doctor."""
+    return look_up({"Elif": "Novak", "Jorge": "Tanaka"}, patient)
 
 
-def train_fare(city: str) -> int:
-    """The train fare to a city, in euros."""
-    return look_up({"Porto": 167, "Graz": 53}, city)
+def clinic_day(doctor: str) -> str:
+    """The weekday on which a doctor sees patients."""
+    return look_up({"Novak": "Tuesday", "Tanaka": "Friday"}, doctor.removeprefix("Dr.").removeprefix("Dr "))
+
+
+def find_product(product: str) -> dict:
+    """Look up a product in the shop's list."""
+    products = {
+        "kettle": {"supplier": "Brightwell", "aisle": "G4"},
+        "toaster": {"supplier": "Kessling", "aisle": "P9"},
+    }
+    return look_up(products, product)
+
+
+def country_of(supplier: str) -> str:
+    """The country in which a supplier is based."""
+    return look_up({"Brightwell": "Estonia", "Kessling": "Uruguay"}, supplier)
+
+
+def floor_of(aisle: str) -> str:
+    """The floor on which an aisle is."""
+    return look_up({"G4": "the basement", "P9": "the mezzanine"}, aisle)
+
+
+def depth_of(lake: str) -> int:
+    """The depth of a lake in metres."""
+    return look_up({"Orrin": 73, "Sable": 41}, lake.removeprefix("Lake "))
+
+
+def fish_kinds(lake: str) -> int:
+    """How many kinds of fish live in a lake."""
+    return look_up({"Orrin": 26, "Sable": 19}, lake.removeprefix("Lake "))
+
+
+def course_fee(language: str) -> int:
+    """The fee for a language course, in euros."""
+    return look_up({"Finnish": 385, "Greek": 290}, language)
+
+
+def book_price(language: str) -> int:
+    """The price of the textbook for a language, in euros."""
+    return look_up({"Finnish": 47, "Greek": 36}, language)
 
 
 FILES = {
@@ -115,59 +145,60 @@ SINGLE = [
     Job("How much of the budget in budget.txt is left?", ["715"], files=FILES),
 ]
 
-_MUSEUM = [
-    Subagent("records", "Finds the painter and the crate number of a painting.", [find_painting]),
-    Subagent("storage", "Says in which cellar a crate is kept, given its number.", [crate_location]),
-    Subagent("painters", "Knows where painters come from.", [home_town]),
+_SHOP = [
+    Subagent("products", "Finds the supplier and the aisle of a product.", [find_product]),
+    Subagent("layout", "Says on which floor an aisle is, given its code.", [floor_of]),
+    Subagent("suppliers", "Knows in which country each supplier is based.", [country_of]),
 ]
-_AIRPORT = [
-    Subagent("bookings", "Knows the flight number of each passenger.", [flight_of]),
-    Subagent("departures", "Knows the gate of each flight.", [gate_of]),
+_DEPOT = [
+    Subagent("rota", "Knows who drives each bus.", [driver_of]),
+    Subagent("badges", "Knows the badge number of each driver.", [badge_of]),
 ]
-_COLLEGE = [
-    Subagent("timetable", "Knows who teaches each course.", [teacher_of]),
-    Subagent("rooms", "Knows the office number of each teacher.", [office_of]),
+_CLINIC = [
+    Subagent("patients", "Knows the doctor of each patient.", [doctor_of]),
+    Subagent("calendar", "Knows on which weekday each doctor sees patients.", [clinic_day]),
 ]
-_TOWNS = [
-    Subagent("weather", "Knows yesterday's rainfall in each town.", [rainfall]),
-    Subagent("census", "Knows the population of each town.", [population]),
+_LAKES = [
+    Subagent("survey", "Knows the depth of each lake.", [depth_of]),
+    Subagent("wildlife", "Knows how many kinds of fish live in each lake.", [fish_kinds]),
 ]
-_TRAVEL = [
-    Subagent("hotels", "Knows the price of a hotel night in each city.", [hotel_price]),
-    Subagent("trains", "Knows the train fare to each city.", [train_fare]),
+_SCHOOL = [
+    Subagent("courses", "Knows the fee for each language course.", [course_fee]),
+    Subagent("bookshop", "Knows the price of the textbook for each language.", [book_price]),
 ]
 
 LEAD = [
-    Job("In which cellar is the painting Winter Ferry?", ["Willow"], subagents=_MUSEUM),
-    Job("From which town is the painter of Blue Harvest?", ["Narvik"], subagents=_MUSEUM),
-    Job("From which gate does Anja's flight leave?", ["F63"], subagents=_AIRPORT),
-    Job("Kofi is lost. Find his flight and tell me its gate.", ["D27"], subagents=_AIRPORT),
-    Job("Which office does the Statistics teacher have?", ["B214"], subagents=_COLLEGE),
+    Job("On which floor can I find a toaster?", ["mezzanine"], subagents=_SHOP),
+    Job("In which country is the supplier of the kettle?", ["Estonia"], subagents=_SHOP),
+    Job("What is the badge number of the green bus's driver?", ["7305"], subagents=_DEPOT),
     Job(
-        "Who teaches Botany, and what is that teacher's office number?",
-        ["Lindqvist", "C508"],
-        subagents=_COLLEGE,
+        "I left a bag on the yellow bus. Find its driver and tell me his badge number.",
+        ["1946"],
+        subagents=_DEPOT,
+    ),
+    Job("On which day can Elif see her doctor?", ["Tuesday"], subagents=_CLINIC),
+    Job(
+        "Who is Jorge's doctor, and on which day does that doctor see patients?",
+        ["Tanaka", "Friday"],
+        subagents=_CLINIC,
     ),
     Job(
-        "Tell me yesterday's rainfall in Tarvik, and how many people live there.",
-        ["34", "8420"],
-        subagents=_TOWNS,
+        "Tell me the depth of Lake Orrin, and how many kinds of fish live there.",
+        ["73", "26"],
+        subagents=_LAKES,
     ),
     Job(
-        "What is the population of Olmen, and how much did it rain in Tarvik?",
-        ["15730", "34"],
-        subagents=_TOWNS,
+        "How many kinds of fish live in Lake Sable, and how deep is Lake Orrin?",
+        ["19", "73"],
+        subagents=_LAKES,
     ),
     Job(
-        "What do the train to Porto and one hotel night there cost together?",
-        ["261"],
+        "What do the Finnish course and its textbook cost together?", ["432"], [calculator], subagents=_SCHOOL
+    ),
+    Job(
+        "How much more does the Greek course cost than its textbook?",
+        ["254"],
         [calculator],
-        subagents=_TRAVEL,
-    ),
-    Job(
-        "How much more is a hotel night in Graz than the train to Graz?",
-        ["65"],
-        [calculator],
-        subagents=_TRAVEL,
+        subagents=_SCHOOL,
     ),
 ]

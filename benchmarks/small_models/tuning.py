@@ -63,6 +63,16 @@ def exchange_rate(currency: str) -> float:
     return look_up({"CZK": 23.4, "MXN": 18.6}, currency)
 
 
+def flight_of(passenger: str) -> str:
+    """The number of a passenger's flight."""
+    return look_up({"Kofi": "ZB482", "Anja": "ZB917"}, passenger)
+
+
+def gate_of(flight: str) -> str:
+    """The gate from which a flight leaves."""
+    return look_up({"ZB482": "D27", "ZB917": "F63"}, flight)
+
+
 FILES = {
     "rent.txt": "Rent for March: 640 euros.\nHeating for March: 87 euros.\n",
     "staff.txt": "The night guard is Olga. Her details are in olga.txt.\n",
@@ -89,6 +99,10 @@ _LIBRARY = [
     Subagent("building", "Says in which room a shelf stands, given its code.", [shelf_location]),
     Subagent("biographies", "Knows when authors were born.", [birth_year]),
 ]
+_AIRPORT = [
+    Subagent("bookings", "Knows the flight number of each passenger.", [flight_of]),
+    Subagent("departures", "Knows the gate of each flight.", [gate_of]),
+]
 _ORDERS = [
     Subagent("orders", "Finds the id of a customer's latest order.", [find_order]),
     Subagent("tracking", "Says where an order is, given its id.", [order_status]),
@@ -110,4 +124,6 @@ LEAD = [
     Job("Give me Lena's phone extension and the name of her manager.", ["6120", "Ivo"], subagents=_PEOPLE),
     Job("In which room is the book The Glass Orchard?", ["Harbour"], subagents=_LIBRARY),
     Job("In which year was the author of Salt Roads born?", ["1963"], subagents=_LIBRARY),
+    Job("From which gate does Anja's flight leave?", ["F63"], subagents=_AIRPORT),
+    Job("Kofi is lost. Find his flight and tell me its gate.", ["D27"], subagents=_AIRPORT),
 ]
