@@ -14,6 +14,8 @@ from bidhall.protocols.cards import AgentCard, Skill
 from bidhall.protocols.errors import TaskFailed
 from bidhall.protocols.text import as_text, cut
 
+_HOW_TO_ASK = "A full question or request for another agent, who sees nothing else."
+
 
 def delegation_tool(
     skill: str,
@@ -59,19 +61,14 @@ def _decisions(usage: Usage) -> str:
 def _spec(skill: str, offers: Sequence[Skill]) -> ToolSpec:
     """Describe the tool from what the cards say of the skill."""
     about = cut(" ".join(dict.fromkeys(offer.description for offer in offers)).strip(), 600)
-    about = about and marked(about, "agent cards")
     schema = dict(offers[0].input_schema if offers else {}) or {"type": "string"}
     definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
-    # Left to itself, a small lead writes a task such as "current_stock", or copies the card's words.
-    how = (
-        ", so write a full request that names who or what it is about"
-        if schema.get("type") == "string"
-        else ""
-    )
-    parts = [f"Ask the {skill} agent.", about, f"It sees only your task{how}."]
+    # Words that every such tool shares stay out of its description, or a small lead chooses by name alone.
+    if schema.get("type") == "string":
+        schema.setdefault("description", _HOW_TO_ASK)
     return ToolSpec(
         name="delegate_" + "".join(map(_in_name, skill))[:55],
-        description=" ".join(filter(None, parts)),
+        description=marked(about, skill) if about else f"Hand a {skill} task to another agent.",
         parameters={"type": "object", "properties": {"task": schema}, "required": ["task"], **definitions},
     )
 

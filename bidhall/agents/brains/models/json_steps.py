@@ -6,6 +6,7 @@ The model is sent a prompt with no tools, so this needs nothing from its chat te
 """
 
 import json
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -28,7 +29,11 @@ Never guess what a tool would return, and never work out yourself what a tool ca
 Question: How heavy is the cargo of the ship that Jonas sails?
 {"thought": "I need the name of his ship first.", "tool": "ship_of", "arguments": {"sailor": "Jonas"}}
 Result: Aurora
-{"thought": "His ship is the Aurora. I need its cargo.", "tool": "ask_harbour", "arguments": {"task": "What is on the Aurora?"}}
+{"thought": "His ship is the Aurora. I need its cargo.", "tool": "ask_crew", \
+"arguments": {"task": "What is on the Aurora?"}}
+Result: I could not find that.
+{"thought": "That did not help, so I try another tool.", "tool": "ask_harbour", \
+"arguments": {"task": "What is on the Aurora?"}}
 Result: 12 barrels of 51 kg each.
 {"thought": "I need the total weight.", "tool": "multiply", "arguments": {"a": 12, "b": 51}}
 Result: 612
@@ -36,7 +41,7 @@ Result: 612
 _THOUGHT = {"type": "string", "maxLength": 240}
 THOUGHT_TOKENS = 100
 """The room for a step's thought and its frame, which is added to a reply's limit."""
-_FINISH = "Give the final answer, once the results hold all that was asked."
+_FINISH = "Give the final answer, once the results hold all that was asked, or no tool is left to try."
 _NO_STEP = (
     'That was not a step. Reply with one JSON object: {"thought": TEXT, "tool": NAME, "arguments": {...}}'
 )
@@ -45,7 +50,7 @@ _NO_STEP = (
 def as_json_steps(prompt: Prompt) -> Prompt:
     """A prompt with no tools, whose instructions list them and whose `output` is the schema of one step."""
     finish = _finish(prompt)
-    listing = "\n".join(_described(tool) for tool in [*prompt.tools, finish])
+    listing = _listed([*prompt.tools, finish])
     return replace(
         prompt,
         instructions=f"{_HOW_TO_STEP}\n\n{prompt.instructions}\n\nYour tools:\n{listing}".strip(),
@@ -97,17 +102,25 @@ def _step_schema(tools: list[ToolSpec]) -> Schema:
     return {"anyOf": steps} | ({"$defs": definitions} if definitions else {})
 
 
-def _described(tool: ToolSpec) -> str:
-    """A tool as a signature, which takes a third of the tokens of its schema."""
-    schema = as_object(tool.parameters)
-    notes = [
-        f"\n  {name}: {each['description']}"
-        for name, each in schema["properties"].items()
-        if isinstance(each, dict) and each.get("description")
-    ]
-    return (
-        f"- {tool.name}({_fields(schema, schema, 0)}): {' '.join(tool.description.split())}{''.join(notes)}"
-    )
+def _listed(tools: list[ToolSpec]) -> str:
+    """Each tool as a signature, which takes a third of the tokens of its schema. Shared notes stand once."""
+    schemas = [as_object(tool.parameters) for tool in tools]
+    notes = [_notes(schema) for schema in schemas]
+    uses = Counter(name for own in notes for name in own)
+    alike = Counter(pair for own in notes for pair in own.items())
+    shared = [(name, note) for (name, note), count in alike.items() if count == uses[name] > 1]
+    lines = []
+    for tool, schema, own in zip(tools, schemas, notes, strict=True):
+        lines.append(f"- {tool.name}({_fields(schema, schema, 0)}): {' '.join(tool.description.split())}")
+        lines += [f"  {name}: {note}" for name, note in own.items() if note and (name, note) not in shared]
+    return "\n".join([*lines, *(f"Each {name}: {note}" for name, note in shared if note)])
+
+
+def _notes(schema: Schema) -> dict[str, str]:
+    """The description of each argument."""
+    return {
+        name: resolved(each, schema).get("description", "") for name, each in schema["properties"].items()
+    }
 
 
 def _fields(schema: Schema, root: Schema, depth: int) -> str:
