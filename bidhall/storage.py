@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from bidhall.privacy import close_to_others, make_private
 from bidhall.protocols.errors import InputError
 
 BUSY_SECONDS = 10
@@ -15,6 +16,13 @@ BUSY_SECONDS = 10
 def home() -> Path:
     """BIDHALL_HOME, or else ./.bidhall."""
     return user_path(os.environ.get("BIDHALL_HOME") or ".bidhall").absolute()
+
+
+def make_folder(folder: Path) -> None:
+    """Create a folder for state. Whatever writes in the home calls this first, so the home is always private."""
+    if folder.absolute().is_relative_to(root := home()):
+        make_private(root)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def user_path(text: str) -> Path:
@@ -29,11 +37,12 @@ def open_database(path: Path, what: str, schema: str, version: int) -> sqlite3.C
     """
     with ExitStack() as on_failure:
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(path.parent)
             db = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
             on_failure.callback(db.close)
             [found] = db.execute("PRAGMA user_version").fetchone()
             if found == 0:
+                close_to_others(path)  # SQLite gives its other files the same permissions.
                 _use_write_ahead_log(db)
                 db.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {version}; COMMIT;")
             # In WAL mode a commit then survives the death of the process, though not a power cut.

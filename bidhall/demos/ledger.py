@@ -10,6 +10,7 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from bidhall import InputError, home
+from bidhall.storage import make_folder
 
 Entries = dict[str, dict[str, Any]]
 
@@ -44,6 +45,7 @@ class Ledger:
             draft.replace(self.path)  # A crash leaves the old file or the new one, and never half of one.
 
     def _lock(self) -> FileLock:
+        make_folder(self.path.parent)
         return FileLock(self.path.with_suffix(".lock"), timeout=10)
 
     def _load(self) -> Entries:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bidhall.protocols.errors import InputError
-from bidhall.storage import home
+from bidhall.storage import home, make_folder
 
 log = logging.getLogger("bidhall")
 
@@ -58,7 +58,7 @@ def adopt(tokens: Tokens) -> None:
 
 
 def _save(tokens: Tokens, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     draft = path.with_suffix(f".{os.getpid()}")
     draft.touch(mode=0o600)
     draft.write_text(json.dumps({"version": TOKENS_VERSION} | tokens._asdict(), indent=2), encoding="utf-8")

@@ -16,7 +16,7 @@ from bidhall.protocols.budget import Usage
 from bidhall.protocols.errors import InputError
 from bidhall.registry.effects import Recorder
 from bidhall.registry.journal import Journal
-from bidhall.storage import home, transaction
+from bidhall.storage import home, make_folder, transaction
 
 _VERSION = 1
 _SCHEMA = "CREATE TABLE IF NOT EXISTS schedules (key TEXT PRIMARY KEY, settled REAL)"
@@ -34,7 +34,7 @@ class Logbook:
 
     def try_to_lock(self) -> bool:
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(self._path.parent)
             self._lock.acquire(blocking=False)
         except Timeout:
             return False

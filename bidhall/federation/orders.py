@@ -14,7 +14,7 @@ from bidhall.federation.home import run_meant
 from bidhall.federation.report import RunReport
 from bidhall.protocols.budget import Amounts, Budget, Price
 from bidhall.protocols.errors import InputError
-from bidhall.storage import home
+from bidhall.storage import home, make_folder
 
 KEY = "order"
 CANCEL = "cancel"
@@ -81,6 +81,7 @@ def in_charge_of(run: str, *, wait: float = 0) -> Iterator[None]:
     path = _lock_file(run)
     lock = FileLock(path, timeout=wait)
     try:
+        make_folder(path.parent)
         lock.acquire()
     except Timeout:
         raise StillRunning(f"run {run} is still going; `bidhall cancel {run}` stops it") from None
