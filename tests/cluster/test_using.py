@@ -28,9 +28,13 @@ def test_a_hub_says_why_it_cannot_use_nats(cli, idle_nats, monkeypatch):
         assert ran.out == "" and len(ran.err.splitlines()) == 1
         return ran.status, ran.err
 
-    status, error = refusal(idle_nats.url.replace("//", "//ann:secret@"))
-    assert status == 1 and "cannot reach NATS" in error and "secret" not in error
-    for url in ("", "http://127.0.0.1:4222", "nats://127.0.0.1:port", "nats://127.0.0.1:1/secret@x"):
+    status, error = refusal()
+    assert status == 1 and "cannot reach NATS" in error
+    for given in ("ann:secret@", "secret@", "ann:a,b/secret@"):
+        for url in (with_it := idle_nats.url.replace("//", f"//{given}"), f"{idle_nats.url},{with_it}"):
+            status, error = refusal(url)
+            assert status == 2 and "BIDHALL_NATS_PASSWORD" in error and "secret" not in error
+    for url in ("", "http://127.0.0.1:4222", "nats://127.0.0.1:port", "nats://127.0.0.1:1/secret"):
         status, error = refusal(url)
         assert status == 2 and "nats://HOST:PORT" in error and "secret" not in error
     idle_nats.start(jetstream=False)
@@ -40,12 +44,21 @@ def test_a_hub_says_why_it_cannot_use_nats(cli, idle_nats, monkeypatch):
     assert refusal() == (2, 'bidhall: --nats needs an extra; run: pip install "bidhall[nats]"\n')
 
 
-async def test_a_password_may_be_percent_encoded_and_a_wrong_one_is_called_so(idle_nats):
-    idle_nats.start("--user", "ann", "--pass", "a/b,c#d")
-    async with Server(idle_nats.url.replace("//", "//ann:a%2Fb%2Cc%23d@")) as server:
+@pytest.mark.parametrize(
+    ("flags", "variable"),
+    [(["--user", "ann", "--pass"], "BIDHALL_NATS_PASSWORD"), (["--auth"], "BIDHALL_NATS_TOKEN")],
+)
+async def test_a_password_comes_from_a_variable_and_a_wrong_one_is_called_so(
+    idle_nats, monkeypatch, flags, variable
+):
+    idle_nats.start(*flags, "a/b,c#d%41@")
+    monkeypatch.setenv("BIDHALL_NATS_USER", "ann" if "--user" in flags else "")
+    monkeypatch.setenv(variable, "a/b,c#d%41@")
+    async with Server(idle_nats.url) as server:
         assert server.client.is_connected
+    monkeypatch.setenv(variable, "secret")
     with pytest.raises(HubError, match="user or password") as refusal:
-        async with Server(idle_nats.url.replace("//", "//ann:secret@")):
+        async with Server(idle_nats.url):
             pass
     assert "secret" not in str(refusal.value)
 

@@ -1,10 +1,11 @@
 """The NATS server, as hubs use it: one stream, and three buckets of its key-value store."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Self, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import nats
 from nats.aio.client import Client
@@ -20,6 +21,8 @@ PRESENCE_SECONDS = 5
 RETRY_SECONDS = 0.2
 ANSWER_SECONDS = 2
 KEYS_AT_ONCE = 100
+
+_SET_CREDENTIALS = "set BIDHALL_NATS_USER and BIDHALL_NATS_PASSWORD, or BIDHALL_NATS_TOKEN"
 
 TROUBLE = (nats.errors.Error, OSError)
 T = TypeVar("T")
@@ -37,17 +40,22 @@ class Server:
         self.client = Client()
         self.js = self.client.jetstream(timeout=ANSWER_SECONDS)
         self.on_return: Callable[[], Awaitable[None]] | None = None
+        if "@" in urls:
+            raise InputError(
+                "the address of NATS may hold no user or password, since other accounts can read a command line; "
+                + _SET_CREDENTIALS
+            )
         self._urls = [_checked(url.strip()) for url in urls.split(",")]
         self._last_error: Exception | None = None
         self._was_unauthorized = False
 
     async def __aenter__(self) -> Self:
         """Once connected, it connects again by itself for as long as it takes."""
-        user, password = _credentials(self._urls)
         connecting = self.client.connect(
             self._urls,
-            user=user,
-            password=password,
+            user=os.environ.get("BIDHALL_NATS_USER") or None,
+            password=os.environ.get("BIDHALL_NATS_PASSWORD") or None,
+            token=os.environ.get("BIDHALL_NATS_TOKEN") or None,
             name="bidhall hub",
             max_reconnect_attempts=-1,
             reconnect_time_wait=RETRY_SECONDS,  # type: ignore[arg-type]
@@ -60,8 +68,7 @@ class Server:
         except TROUBLE as error:
             await self.__aexit__()
             if self._was_unauthorized:
-                cure = "give them as nats://USER:PASSWORD@HOST:PORT"
-                raise HubError(f"NATS wants a different user or password; {cure}") from None
+                raise HubError(f"NATS wants a different user or password; {_SET_CREDENTIALS}") from None
             cause = str(self._last_error or error) or "no answer"
             raise HubError(
                 f"cannot reach NATS ({cause}); check its address, or start it with `nats-server -js`"
@@ -132,17 +139,7 @@ def _checked(url: str) -> str:
         is_bare = not (parts.path.strip("/") or parts.query or parts.fragment)
         if parts.scheme in ("nats", "tls") and parts.hostname and parts.port != 0 and is_bare:
             return url
-    raise InputError(
-        "write the address of NATS as nats://HOST:PORT or tls://HOST:PORT, and percent-encode any password"
-    )
-
-
-def _credentials(urls: list[str]) -> tuple[str | None, str | None]:
-    """The NATS client would send them still percent-encoded."""
-    for parts in map(urlsplit, urls):
-        if parts.username and parts.password:
-            return unquote(parts.username), unquote(parts.password)
-    return None, None
+    raise InputError("write the address of NATS as nats://HOST:PORT or tls://HOST:PORT")
 
 
 async def value_of(bucket: KeyValue, key: str) -> bytes | None:
