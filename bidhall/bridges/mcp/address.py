@@ -4,13 +4,15 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
+from bidhall.agents.redaction import Redactor
+from bidhall.agents.secret_variables import Secret, secrets_in
 from bidhall.protocols.errors import InputError
 
-_SECRET_NAME = re.compile(r"auth|cookie|key|password|secret|token", re.IGNORECASE)
-_SHORTEST_SECRET = 8
+_SECRET_HEADER = re.compile(r"auth|cookie|key|password|secret|token", re.IGNORECASE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,11 +37,20 @@ class Address:
 
     def without_secrets(self, text: str) -> str:
         """A server may quote the key that it was given, and what it says goes into the journal."""
-        for name, value in (*self.env.items(), *self.headers.items()):
-            secret = value.removeprefix("Bearer ")
-            if _SECRET_NAME.search(name) and len(secret) >= _SHORTEST_SECRET:
-                text = text.replace(secret, "[redacted]")
-        return text
+        return self._redactor(text)
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        secrets: list[Secret] = []
+        for name, value in self.env.items():
+            secrets += secrets_in(name, value)
+        for name, value in self.headers.items():
+            if _SECRET_HEADER.search(name):
+                secrets += secrets_in("PASSWORD", re.sub(r"^(Basic|Bearer) ", "", value))
+        if isinstance(self.server, str):
+            for name, value in [("URL", self.server), *parse_qsl(urlsplit(self.server).query)]:
+                secrets += secrets_in(name, value)
+        return Redactor(secrets)
 
     def _check_url(self, url: str) -> None:
         try:
