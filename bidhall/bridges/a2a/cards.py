@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import httpx2
 from pydantic.alias_generators import to_camel
 
+from bidhall.bridges.a2a.credentials import as_bearer
 from bidhall.bridges.a2a.http import BINDINGS, client_options
 from bidhall.bridges.extras import needs_extra
 from bidhall.protocols import limits
@@ -21,7 +22,8 @@ with needs_extra("a2a", "joining an A2A agent"):
     from a2a.utils.proto_utils import validate_proto_required_fields
     from google.protobuf.json_format import ParseDict, ParseError
 
-WELL_KNOWN = "/.well-known/agent-card.json"
+WELL_KNOWN = ("/.well-known/agent-card.json", "/.well-known/agent.json")
+"""Where a card is, and where it was before A2A 0.3."""
 SECONDS = 10
 
 
@@ -29,8 +31,8 @@ def fetch_card(url: str, token: str | None) -> AgentCard:
     """`url` is the agent's own, or that of its card."""
     if not _host_of(url):
         raise InputError(f"{url!r} is not an A2A agent's address; write it as http://HOST:PORT")
-    address = url if url.endswith(".json") else url.rstrip("/") + WELL_KNOWN
-    body = _download(address, token)
+    addresses = [url] if url.endswith(".json") else [url.rstrip("/") + path for path in WELL_KNOWN]
+    address, body = _first_found(addresses, token)
     try:
         card = _parsed(json.loads(body))
         problems = _missing(card) or _unreachable(card, url, token)
@@ -43,16 +45,35 @@ def fetch_card(url: str, token: str | None) -> AgentCard:
     return card
 
 
+class _NotServed(InputError):
+    """The server answered, but not with a card."""
+
+    def __init__(self, address: str, status: int) -> None:
+        cure = "it needs a valid token" if status in (401, 403) else "check the address"
+        super().__init__(f"there is no A2A card at {address} (HTTP {status}); {cure}")
+        self.status = status
+
+
+def _first_found(addresses: list[str], token: str | None) -> tuple[str, bytes]:
+    """An agent that guards all but its card refuses a wrong path with 401, so any refusal leads to the next."""
+    refusals = []
+    for address in addresses:
+        try:
+            return address, _download(address, token)
+        except _NotServed as refusal:
+            refusals.append(refusal)
+    raise next((refusal for refusal in refusals if refusal.status != 404), refusals[0])
+
+
 def _download(address: str, token: str | None) -> bytes:
     body = b""
     try:
         with (
-            httpx2.Client(**client_options(address, token, SECONDS)) as http,
+            httpx2.Client(**client_options(address, as_bearer(token), SECONDS)) as http,
             http.stream("GET", address) as answer,
         ):
             if answer.status_code != 200:
-                cure = "it needs a valid token" if answer.status_code in (401, 403) else "check the address"
-                raise InputError(f"there is no A2A card at {address} (HTTP {answer.status_code}); {cure}")
+                raise _NotServed(address, answer.status_code)
             for chunk in answer.iter_bytes():
                 if len(body := body + chunk) > limits.CARD_BYTES:
                     raise InputError(f"bad A2A card at {address}: a card may hold {limits.CARD_BYTES} bytes")
@@ -68,9 +89,14 @@ def _parsed(fields: object) -> AgentCard:
         unchanged = {name: value for name, value in fields.items() if not name.startswith("security")}
         ParseDict(unchanged, AgentCard(), ignore_unknown_fields=True)
         try:
-            return parse_agent_card(fields)
+            card = parse_agent_card(fields)
         except ParseError as error:
             raise ValueError(f"securitySchemes, or another field on security: {error}") from None
+        for interface in card.supported_interfaces:
+            # The calls that we make are the same in 0.2 as in 0.3, which is the oldest that the SDK takes.
+            if re.match(r"0\.2\b", interface.protocol_version):
+                interface.protocol_version = "0.3"
+        return card
     raise ValueError("it is not a JSON object")
 
 
@@ -94,6 +120,8 @@ def _unreachable(card: AgentCard, url: str, token: str | None) -> list[str]:
     }
     if not usable:
         return [f"supportedInterfaces has none of {' and '.join(BINDINGS)}"]
+    if all(re.match(r"0\.[01]\b", face.protocol_version) for face in usable.values()):
+        return ["protocolVersion is older than 0.2"]
     for number, interface in usable.items():
         field, host, origin = f"supportedInterfaces[{number}].url", _host_of(interface.url), _host_of(url)
         if not host:

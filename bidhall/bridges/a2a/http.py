@@ -6,8 +6,9 @@ from urllib.parse import urlsplit
 
 import httpx2
 
+from bidhall.bridges.a2a.credentials import Credentials
 from bidhall.protocols import limits
-from bidhall.protocols.errors import InputError, TaskFailed
+from bidhall.protocols.errors import TaskFailed
 from bidhall.registry.access import is_loopback
 
 BINDINGS = ["JSONRPC", "HTTP+JSON"]
@@ -15,23 +16,27 @@ ANSWER_BYTES = 16 * limits.FRAME_BYTES
 """The most that one answer may hold, even if it is a stream."""
 
 
-def client_options(url: str, token: str | None, read_seconds: float | None) -> dict[str, Any]:
-    if token and not (token.isascii() and token.isprintable()):
-        raise InputError("an A2A agent's token must be plain text on one line")
+def client_options(url: str, credentials: Credentials, read_seconds: float | None) -> dict[str, Any]:
     return {
-        "headers": {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {token}"} if token else {}),
+        "headers": {"Accept-Encoding": "identity"} | credentials.headers,
         "timeout": httpx2.Timeout(10, read=read_seconds),
         "trust_env": not is_loopback(urlsplit(url).hostname),  # No proxy can reach this machine's agents.
     }
 
 
-def bounded_client(url: str, token: str | None) -> httpx2.AsyncClient:
+def bounded_client(url: str, credentials: Credentials) -> httpx2.AsyncClient:
     """It waits as long as it takes, since a task has a deadline of its own."""
+
+    async def add_query(request: httpx2.Request) -> None:
+        if credentials.query:
+            request.url = request.url.copy_merge_params(credentials.query)
 
     async def bound(answer: httpx2.Response) -> None:
         answer.stream = _Bounded(cast(httpx2.AsyncByteStream, answer.stream))
 
-    return httpx2.AsyncClient(**client_options(url, token, None), event_hooks={"response": [bound]})
+    return httpx2.AsyncClient(
+        **client_options(url, credentials, None), event_hooks={"request": [add_query], "response": [bound]}
+    )
 
 
 class _Bounded(httpx2.AsyncByteStream):

@@ -1,9 +1,9 @@
 """An agent that stands for an outside A2A agent: it has that agent's skills, and passes its awards on."""
 
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from bidhall.agents.agent import Agent
+from bidhall.agents.redaction import hide
 from bidhall.agents.skills import Perform, Quote
 from bidhall.agents.task import Task
 from bidhall.protocols.errors import InputError
@@ -29,8 +29,9 @@ def a2a_agent(
     from bidhall.bridges.a2a.cards import fetch_card
     from bidhall.bridges.a2a.outsider import Outsider
 
+    if token:
+        hide(token)
     card = fetch_card(url, token)
-    outsider = Outsider(card, url, token)
     offers = [(offer.id, offer) for offer in card.skills]
     if skill:
         offers = [(skill, dict(offers).get(skill, card.skills[0]))]
@@ -39,23 +40,22 @@ def a2a_agent(
         agent = Agent(name or card.name, card.description, attributes={"a2a": url})
         for number, (id, offer) in enumerate(offers):
             field = f"skills[{number}]"
-            quote = _quote(outsider, offer.id, bid)
-            agent.skill(id, bid=quote, description=offer.description, tags=offer.tags)(
-                _work(outsider, offer.id)
-            )
+            outsider = Outsider(card, offer, url, token)
+            quote = _quote(outsider, bid)
+            agent.skill(id, bid=quote, description=offer.description, tags=offer.tags)(_work(outsider))
     except InputError as error:
         raise InputError(f"bad A2A card at {url}: {field}: {error}") from None
     return agent
 
 
-def _quote(outsider: "Outsider", skill: str, bid: Bid | Quote | None) -> Quote | None:
+def _quote(outsider: "Outsider", bid: Bid | Quote | None) -> Quote | None:
     if isinstance(bid, Bid):
         return lambda task: bid
-    return bid or (partial(outsider.bid, skill) if outsider.can_bid else None)
+    return bid or (outsider.bid if outsider.can_bid else None)
 
 
-def _work(outsider: "Outsider", skill: str) -> Perform:
+def _work(outsider: "Outsider") -> Perform:
     async def work(task: Task[Any]) -> Any:
-        return await outsider.perform(skill, task)
+        return await outsider.perform(task)
 
     return work
