@@ -8,11 +8,12 @@ import httpx2
 import mcp
 from anyio.abc import TaskGroup
 from mcp.shared.dispatcher import ProgressFnT
-from mcp.types import CallToolResult
+from mcp.types import INVALID_PARAMS, CallToolResult
 from pydantic import ValidationError
 
 from bidhall.agents.tools.tool import ToolError
 from bidhall.bridges.mcp.address import Address
+from bidhall.bridges.mcp.tasks import TaskCalls, TaskLost
 from bidhall.bridges.mcp.transports import transport_to
 from bidhall.protocols.errors import BidhallError, InputError
 from bidhall.protocols.text import cut, explain, printable
@@ -44,8 +45,10 @@ class _Visit:
         self.starting.deadline = anyio.current_time() + seconds
         try:
             with self.starting:
-                async with mcp.Client(transport_to(address, self.last_words, self.over.set)) as client:
+                transport, task_calls = transport_to(address, self.last_words, self.over.set), TaskCalls()
+                async with mcp.Client(transport, middleware=[task_calls]) as client:
                     self.tools = await _all_pages(client)
+                    task_calls.learn(client.server_capabilities, self.tools)
                     self.client, self.starting.deadline = client, float("inf")
                     self.settled.set()
                     await self.over.wait()
@@ -87,6 +90,8 @@ class Connection:
         visit, client = await self._connected()
         try:
             result = await client.call_tool(name, arguments, progress_callback=progress)
+        except TaskLost:
+            raise ServerLost(f"{self.address} was lost during the call") from None
         except mcp.SessionNotFoundError:
             visit.end()
             raise ToolError(
@@ -139,12 +144,25 @@ class Connection:
 
 
 async def _all_pages(client: mcp.Client) -> list[mcp.Tool]:
+    """Only a missing cursor ends the list, so an empty one is followed too.
+
+    Some servers do end their list with an empty cursor. They then refuse it, or begin the list again.
+    """
     tools: list[mcp.Tool] = []
     cursors: list[str | None] = [None]
     while len(cursors) <= PAGES and len(tools) <= TOOLS:
-        page = await client.list_tools(cursor=cursors[-1])
+        try:
+            page = await client.list_tools(cursor=cursors[-1])
+        except mcp.MCPError as error:
+            if cursors[-1] == "" and error.code == INVALID_PARAMS:
+                return tools
+            raise
+        if cursors[-1] == "" and page.tools and all(tool in tools for tool in page.tools):
+            return tools
         tools += page.tools
-        if not page.next_cursor and len(tools) <= TOOLS:
+        if len(tools) > TOOLS:
+            break
+        if page.next_cursor is None or page.next_cursor == cursors[-1] == "":
             return tools
         if page.next_cursor and page.next_cursor in cursors:
             raise InputError("the pages of its list of tools go round in a circle")
