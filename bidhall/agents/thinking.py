@@ -85,7 +85,9 @@ def _report(work: Work, brain: Brain, reply: Reply, usage: Usage) -> None:
         "calls": [call.name for call in reply.calls],
         "loop": work.loop,
     }
-    work.publish("thought", {"brain": brain.name, **said, "usage": usage.model_dump(exclude_defaults=True)})
+    spent = {"usage": usage.model_dump(exclude_defaults=True)}
+    cached = reply.model_dump(include={"cache_read_tokens", "cache_write_tokens"}, exclude_defaults=True)
+    work.publish("thought", {"brain": brain.name, **said, **spent, **cached})
 
 
 class _Room(NamedTuple):

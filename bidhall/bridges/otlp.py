@@ -15,7 +15,7 @@ with needs_extra("otel", "sending spans"):
     from opentelemetry import trace
     from opentelemetry.context import Context
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.sdk.resources import OTELResourceDetector, Resource
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExportResult
     from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -44,7 +44,7 @@ def send_spans(events: Sequence[Event], url: str) -> tuple[int, str]:
     """Returns how many spans were sent, and the trace's id. With no `url`, the SDK's own variables say where."""
     if url and (urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).netloc):
         raise InputError(f"{url!r} is not a collector's address; write it as http://HOST:4318")
-    made, resource = InMemorySpanExporter(), Resource.create({"service.name": "bidhall"})
+    made, resource = InMemorySpanExporter(), _resource()
     provider = TracerProvider(
         ALWAYS_ON, resource, shutdown_on_exit=False, id_generator=_IdsOfARun(events[0].run)
     )
@@ -62,6 +62,11 @@ def send_spans(events: Sequence[Event], url: str) -> tuple[int, str]:
                 "the collector did not take the spans; check that it is up, and takes OTLP over HTTP"
             )
     return len(spans), f"{spans[0].context.trace_id:032x}"
+
+
+def _resource() -> Resource:
+    """The service is bidhall, unless OTEL_SERVICE_NAME or OTEL_RESOURCE_ATTRIBUTES names another."""
+    return Resource.create({"service.name": "bidhall", **OTELResourceDetector().detect().attributes})
 
 
 def _record(tracer: trace.Tracer, span: Span, parent: Context) -> None:

@@ -6,6 +6,12 @@ from dataclasses import dataclass, field
 from bidhall.protocols.events import Event
 from bidhall.protocols.tasks import read_spending
 
+_CACHED = {
+    "cache_read_tokens": "gen_ai.usage.cache_read.input_tokens",
+    "cache_write_tokens": "gen_ai.usage.cache_creation.input_tokens",
+}
+"""Both are part of the input tokens."""
+
 
 @dataclass
 class Span:
@@ -87,4 +93,7 @@ def _chat(event: Event, start: float) -> Span:
         "gen_ai.usage.input_tokens": usage.input_tokens,
         "gen_ai.usage.output_tokens": usage.output_tokens,
     }
+    for field_name, attribute in _CACHED.items():
+        if isinstance(count := event.data.get(field_name), int) and 0 < count <= usage.input_tokens:
+            span.attributes[attribute] = count
     return span

@@ -4,9 +4,12 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import anyio
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from bidhall import Agent, Federation, Loop
+from bidhall.agents.brains import FunctionBrain, Reply
 from bidhall.federation.mermaid import sequence_diagram
 from bidhall.protocols.events import Event
 
@@ -32,6 +35,7 @@ def collector(monkeypatch):
             )
             is_otlp = (self.path, self.headers["Content-Type"]) == ("/v1/traces", "application/x-protobuf")
             server.spans += request.resource_spans[0].scope_spans[0].spans if is_otlp else []
+            server.resource = request.resource_spans[0].resource
             self.send_response(200 if is_otlp else 404)
             self.send_header("Content-Length", "0")
             self.end_headers()
@@ -83,6 +87,39 @@ def test_a_run_in_two_processes_is_one_trace(cli, collector, monkeypatch):
     assert len(collector.spans) == 2 * len(spans) == 2 * len({span.span_id for span in collector.spans})
     refused = cli("trace", "--otlp", f"{collector.url}/elsewhere")
     assert refused.status == 1 and "did not take the spans" in refused.err
+
+
+@pytest.mark.parametrize(
+    ("variables", "name"),
+    [
+        ({}, "bidhall"),
+        ({"OTEL_SERVICE_NAME": "bakery"}, "bakery"),
+        ({"OTEL_RESOURCE_ATTRIBUTES": "service.name=mill,team=a"}, "mill"),
+    ],
+)
+def test_spans_have_the_services_name_and_cached_tokens(cli, collector, monkeypatch, variables, name):
+    for variable in ("OTEL_SERVICE_NAME", "OTEL_RESOURCE_ATTRIBUTES"):
+        monkeypatch.setenv(variable, variables.get(variable, ""))
+    reply = Reply(text="2", input_tokens=100, output_tokens=5, cache_read_tokens=60, cache_write_tokens=30)
+    agent = Agent("adder")
+
+    @agent.skill("add")
+    async def add(task):
+        return (await Loop(FunctionBrain(lambda prompt: reply)).run(task.input)).summary
+
+    async def run():
+        async with Federation(agent) as federation:
+            await federation.ask("add", "1 + 1")
+
+    anyio.run(run)
+    assert cli("trace", "--otlp", collector.url).status == 0
+    assert {a.key: a.value.string_value for a in collector.resource.attributes}["service.name"] == name
+    [chat] = [span for span in collector.spans if span.name.startswith("chat ")]
+    assert {a.key: a.value.int_value for a in chat.attributes if "input_tokens" in a.key} == {
+        "gen_ai.usage.input_tokens": 100,
+        "gen_ai.usage.cache_read.input_tokens": 60,
+        "gen_ai.usage.cache_creation.input_tokens": 30,
+    }
 
 
 def test_a_call_that_waited_for_approval_is_one_span_and_no_error(cli, collector):
