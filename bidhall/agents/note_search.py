@@ -4,10 +4,13 @@ import math
 import operator
 import re
 import sqlite3
+import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 
+from bidhall.agents import unspaced
 from bidhall.agents.brains.goal import key_words
 from bidhall.protocols.errors import InputError
 
@@ -22,19 +25,50 @@ _RANK_OFFSET = 60
 
 
 def by_words(db: sqlite3.Connection, book: str, query: str) -> list[int]:
-    """Ids, best first by BM25. Each word is quoted, so nothing in a query is read as FTS5's syntax."""
-    words = key_words(query) or re.findall(r"\w+", query)
-    found = db.execute(
-        "SELECT id FROM words CROSS JOIN notes ON id = words.rowid WHERE words MATCH ? AND book = ?"
-        " ORDER BY rank, time DESC, id DESC",
-        (" OR ".join(f'"{word}"' for word in words) or '""', book),
-    ).fetchall()
-    if not found:  # Chinese and Japanese put no spaces between words, so the index cannot find one.
-        found = db.execute(
-            "SELECT id FROM notes WHERE book = ? AND instr(text, ?) ORDER BY time DESC, id DESC",
-            (book, query),
-        ).fetchall()
-    return [id for (id,) in found]
+    """Ids, best first by BM25. If no word matches, those of the notes that hold the query, latest first."""
+    notes: dict[int, str] = dict(
+        db.execute("SELECT id, text FROM notes WHERE book = ? ORDER BY time DESC, id DESC", (book,))
+    )
+    if any(not text.isascii() and unspaced.RUN.search(_usual_forms(text)) for text in notes.values()):
+        plain = _usual_forms(query)
+        found = _by_terms(notes, plain, unspaced.query_terms(plain))
+        if not found and (characters := unspaced.single_characters(plain)):
+            found = _by_terms(notes, plain, characters)
+    else:
+        rows = db.execute(
+            "SELECT id FROM words CROSS JOIN notes ON id = words.rowid WHERE words MATCH ? AND book = ?"
+            " ORDER BY rank, time DESC, id DESC",
+            (_any_of(key_words(query) or re.findall(r"\w+", query)), book),
+        )
+        found = [id for (id,) in rows]
+    return found or [id for id, text in notes.items() if query in text]
+
+
+def _by_terms(notes: dict[int, str], query: str, terms: set[str]) -> list[int]:
+    """The stored index takes a whole Chinese clause as one word, so such a book is indexed for each search."""
+    rest = unspaced.RUN.sub(" ", query)
+    words = [*key_words(rest), *map(unspaced.as_word, terms)] or re.findall(r"\w+", rest)
+    ids = list(notes)
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(
+            "CREATE VIRTUAL TABLE words USING fts5 (text, tokenize = 'porter unicode61 remove_diacritics 2')"
+        )
+        texts = (unspaced.spaced(_usual_forms(text), terms) for text in notes.values())
+        db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", enumerate(texts))
+        rows = db.execute(
+            "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank, rowid", (_any_of(words),)
+        )
+        return [ids[place] for (place,) in rows]
+
+
+def _any_of(words: Iterable[str]) -> str:
+    """Each word is quoted, so nothing in a query is read as FTS5's syntax."""
+    return " OR ".join(f'"{word}"' for word in words) or '""'
+
+
+def _usual_forms(text: str) -> str:
+    """Full-width Latin letters and half-width kana become the usual ones."""
+    return unicodedata.normalize("NFKC", text)
 
 
 def by_meaning(db: sqlite3.Connection, book: str, query: str, embed: Embed) -> list[int]:
