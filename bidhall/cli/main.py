@@ -1,8 +1,10 @@
 """The program's entry: parse, run one command, and turn a mistake into one line and an exit status."""
 
+import errno
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -46,7 +48,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT if isinstance(error, InputError) else NOT_DONE
     except KeyboardInterrupt:
         return NOT_DONE
-    except BrokenPipeError:  # The output was piped into something like `head`, which has seen enough.
+    except OSError as error:
+        if not _is_closed_pipe(error):
+            raise
+        # The output was piped into something like `head`, which has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return DONE
     return DONE if succeeded else NOT_DONE
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    """Windows reports a closed pipe as EINVAL, which has other causes too. So it must have come from output."""
+    if error.errno != errno.EINVAL:
+        return isinstance(error, BrokenPipeError)
+    try:
+        sys.stdout.flush()
+    except OSError:
+        return True
+    frames = traceback.walk_tb(error.__traceback__)  # A long text is not buffered, so none is left to flush.
+    return any(frame.f_globals["__name__"] == "bidhall.cli.terminal" for frame, _ in frames)

@@ -24,12 +24,48 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
 
 
-class CommandParser(Parser):
-    """Lets flags stand between optional positionals, as in `demo research --json QUESTION`."""
+class _Once(argparse.Action):
+    """Stores a value, and refuses a second one where argparse would drop the first in silence."""
 
-    _intermixing = False
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        if option_string:
+            parser.refuse_repeat(self.option_strings[0])
+        setattr(namespace, self.dest, values)
+
+
+class _Each(argparse.Action):
+    """Collects the values of a flag that may be repeated. If they are NAME=VALUE, each name may come once."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        if "=" in str(self.metavar):
+            # A brain's spec may hold an =, and so may a setting's value.
+            name = (
+                values.rpartition("=") if str(self.metavar).startswith("SPEC") else values.partition("=")
+            )[0]
+            parser.refuse_repeat(f"{option_string} {name.strip() or values}")
+        setattr(namespace, self.dest, [*(getattr(namespace, self.dest) or []), values])
+
+
+class CommandParser(Parser):
+    """The parser of one command. No flag may be given two values.
+
+    Flags may stand between optional positionals, as in `demo research --json QUESTION`.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._intermixing = False
+        self._given: set[str] = set()
+        self.register("action", None, _Once)
+        self.register("action", "append", _Each)
+
+    def refuse_repeat(self, flag: str) -> None:
+        if flag in self._given:
+            self.error(f"{flag} is given twice; give it once")
+        self._given.add(flag)
 
     def parse_known_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:  # type: ignore[override]
+        self._given.clear()
         if self._intermixing or "--" in (args or ()):
             return super().parse_known_args(args, namespace)
         self._intermixing = True

@@ -1,6 +1,5 @@
 """The command that runs a federation on a virtual clock: one seed in full, or many in search of a fault."""
 
-import shlex
 import sys
 from argparse import Namespace
 from collections import Counter
@@ -10,6 +9,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from bidhall.cli.inputs import budget_from, checked_goal
+from bidhall.cli.quoting import command_line
 from bidhall.cli.summary import print_report
 from bidhall.cli.terminal import note, say, say_json
 from bidhall.demos.catalogue import load_demo
@@ -157,4 +157,4 @@ def _command(arguments: Namespace, seed: int, faults: Faults) -> str:
     for name in ("data", "brain", *_BUDGET_FLAGS, *(["horizon"] if arguments.horizon != 3600 else [])):
         if (value := getattr(arguments, name)) is not None:
             words += [f"--{name.replace('_', '-')}", str(value)]
-    return shlex.join([*words, *(f"--price={price}" for price in arguments.price), *_fault_flags(faults)])
+    return command_line([*words, *(f"--price={price}" for price in arguments.price), *_fault_flags(faults)])
