@@ -41,7 +41,8 @@ def hub(tmp_path):
 
 
 def round_on(hub, *flags):
-    return ["round", "sums.csv", "--skill", "sums", "--hub", hub.url, *flags]
+    skill = [] if "--skill" in flags else ["--skill", "sums"]
+    return ["round", "sums.csv", *skill, "--hub", hub.url, *flags]
 
 
 def by_student(report):
