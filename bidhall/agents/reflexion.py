@@ -26,6 +26,8 @@ REFLECTION_LENGTH = 1200
 """Characters kept of one reflection."""
 REFLECTIONS_READ = 3
 """An attempt reads only the latest few, so that its prompt does not grow without end."""
+EFFECTS_READ = 50
+"""How many of the earlier attempts' calls it is told of."""
 
 _OUT_OF_BUDGET = {*STOP_REASONS.values(), "time_budget"}
 _HOW_TO_REFLECT = (
@@ -51,15 +53,18 @@ async def reflexion(
         raise InputError("attempts must be at least 1")
     tally = Budget()
     reflections: list[str] = []
+    effects: list[str] = []
     with current_work().part(f"reflexion {as_text(goal)}").within(budget, tally).under_way():
         for number in range(1, attempts + 1):
-            outcome = await loop.run(goal, background="\n".join(reflections[-REFLECTIONS_READ:]))
+            background = [*reflections[-REFLECTIONS_READ:], *effects[-EFFECTS_READ:]]
+            outcome = await loop.run(goal, background="\n".join(background))
             if outcome.status in ("waiting", "cancelled") or outcome.stop_reason in _OUT_OF_BUDGET:
                 break
             outcome, reflection = await _review(loop, goal, outcome, check, number < attempts or bool(notes))
             if reflection is None:
                 break
             reflections.append(f"Reflection on attempt {number}: {reflection}")
+            effects += _effects(loop, outcome, number)
             if notes:
                 await call_user_code(notes.add, f"Reflection on {cut(as_text(goal), 300)!r}: {reflection}")
     return replace(outcome, usage=tally.spent)
@@ -74,7 +79,7 @@ async def _review(
     loop._running.add(scope := anyio.CancelScope(deadline=work.deadline))  # So that loop.cancel() reaches it.
     try:
         with scope:
-            if outcome.status == "done" and (complaint := _complaint(await call_user_code(check, outcome))):
+            if outcome.status == "done" and (complaint := await _checked(outcome, check)):
                 outcome = replace(outcome, status="failed", stop_reason="check_failed", detail=complaint)
             if outcome.status == "done" or not reflect:
                 return outcome, None
@@ -93,6 +98,28 @@ async def _review(
     if outcome.detail not in ("", detail):
         detail += f"; the last attempt had failed: {outcome.detail}"
     return replace(outcome, status=ending.status, stop_reason=ending.code, detail=detail), None
+
+
+async def _checked(outcome: Outcome, check: Check) -> str:
+    """The check's complaint. It is kept, so that a resumed run goes the way that it went before."""
+    work = current_work().part(f"check {outcome.summary}")
+    if (kept := work.recall()) is not None:
+        return str(kept["complaint"])
+    complaint = _complaint(await call_user_code(check, outcome))
+    work.record(complaint=complaint)
+    return complaint
+
+
+def _effects(loop: Loop, outcome: Outcome, number: int) -> list[str]:
+    """The calls that are not safe to repeat. The next attempt has a fresh transcript, and would not know of them."""
+    return [
+        f"Attempt {number} {'may have' if result.error else 'has'} already called {result.call.name} "
+        f"{cut(as_text(result.call.arguments), 200)}, and any effect of that remains. It gave: {cut(result.text, 200)}"
+        for result in outcome.results
+        if (tool := loop._tools.get(result.call.name))
+        and not tool.idempotent
+        and (not result.error or result.failure in ("unknown", "timeout"))
+    ]
 
 
 def _complaint(verdict: object) -> str:

@@ -1,9 +1,10 @@
 import json
+import re
 
 import anyio
 import pytest
 
-from bidhall import Budget, InputError, Loop
+from bidhall import Budget, InputError, Loop, tool
 from bidhall.agents.brains import BrainError, FunctionBrain, ToolCall, load_brain
 from bidhall.agents.notes import Notes
 from bidhall.agents.reflexion import reflexion
@@ -138,3 +139,37 @@ def test_a_run_that_waits_for_approval_resumes_without_repeating_an_attempt(cli,
     assert (resumed["answer"], resumed["usage"]["steps"]) == ("OSLO", 4)
     assert (tmp_path / "thoughts.txt").read_text().split() == ["guess", "reflect", "buy", "answer"]
     assert len(Notes("atlas").list()) == 1
+
+
+def test_a_resumed_run_keeps_the_verdicts_that_were_given(cli, tmp_path):
+    check = "\n\ndef lenient_later(outcome):\n    return Path('lenient').exists()\n"
+    source = re.sub(r"lambda \w+: \w+\.summary\.isupper\(\)", "lenient_later", ATLAS)
+    assert source != ATLAS
+    (tmp_path / "team.toml").write_text('goal = "Capital?"\n[agents.a]\npython = "atlas.py"')
+    (tmp_path / "atlas.py").write_text(f"from pathlib import Path\n{source}{check}")
+    [question] = cli("up", "team.toml", "--json").json["approvals"]
+    (tmp_path / "lenient").touch()
+    assert cli("approve", question["id"], "--json").json["answer"] == "OSLO"
+
+
+async def test_an_attempt_is_told_of_the_effects_of_earlier_ones():
+    sent, briefs = [], []
+
+    def send(to: str) -> str:
+        sent.append(to)
+        return "Sent as letter 7."
+
+    @tool(idempotent=True)
+    def look() -> str:
+        return "Nothing new."
+
+    def rules(prompt):
+        briefs.append(prompt.instructions)
+        if "already called send" in prompt.instructions:
+            return "DONE"
+        calls = [ToolCall(name="send", arguments={"to": "ann"}), ToolCall(name="look"), ToolCall(name="send")]
+        return "done" if prompt.results else calls
+
+    outcome = await reflexion(Loop(load_brain("rules", rules=rules), [send, look]), "Write.", in_capitals)
+    assert (outcome.summary, sent) == ("DONE", ["ann"])
+    assert briefs[-1].count("already called") == 1 and "letter 7" in briefs[-1]
