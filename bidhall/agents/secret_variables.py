@@ -14,7 +14,7 @@ _ABOUT_A_SECRET = re.compile(r"_(DIR|ENDPOINT|ENV|FILE|HEADER|NAME|PATH|TYPE|URI
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 
 _WORD = r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15})"
-_WORD_OR_NUMBER = re.compile(rf"{_WORD}|[-+]?[\d.,]{{1,15}}")
+_WORD_OR_NUMBER = re.compile(rf"{_WORD}|[\d.,:/+-]{{1,15}}")
 _PHRASE = re.compile(rf"{_WORD}(?:[-_., ]{_WORD})+")
 _SHORTEST = 6
 
@@ -51,7 +51,7 @@ def _in_words(variable: str) -> str:
 
 
 def _is_ordinary(value: str, shortest_phrase: int) -> bool:
-    """Whether it is a word, a number, a few words or the path of a file."""
+    """Whether it is a word, a number, a date, a few words or the path of a file."""
     return bool(
         len(value) < _SHORTEST
         or _WORD_OR_NUMBER.fullmatch(value)

@@ -97,6 +97,7 @@ def test_any_variable_named_like_a_secret_is_redacted_however_it_is_written(monk
         ("TOKENIZERS_PARALLELISM", "false"),
         ("TOKENIZER", "cl100k_base"),
         ("SORT_KEY", "conversation_id"),
+        ("PARTITION_KEY", "2026-03-01"),
         ("KEYBOARD_LAYOUT", "de-latin1"),
         ("OPENAI_API_KEY", "not-needed"),
         ("DB_PASSWORD", "postgres"),
