@@ -163,6 +163,35 @@ async def test_readers_work_at_once_in_fresh_contexts_and_the_lead_sees_bounded_
     assert "surveys/terns.md" in {citation["file"] for citation in report.result["citations"]}
 
 
+async def test_a_shelf_that_shares_only_a_common_word_gives_the_lead_nothing(tmp_path):
+    files = {f"{n}.md": f"The gate {n} was painted." for n in range(7)} | {
+        "key.md": "The gate's password is heron."
+    }
+    notes = []
+
+    def write(prompt):
+        notes.append(prompt.instructions)
+        return "Heron [key.md:1]."
+
+    await ask("What is the password of the gate?", folder(tmp_path, files), model(passages, write))
+    assert "heron" in notes[0] and "painted" not in notes[0]
+
+
+def test_the_shipped_run_replays_with_no_key_and_cites_the_right_file(cli):
+    ran = cli("demo", "research", "--replay", "granite", "--json")
+    assert ran.status == 0 and ran.json["brains"][0].startswith("replay:openai:granite")
+    assert {citation["file"] for citation in ran.json["result"]["citations"]} == {"schedules.md"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["--replay", "other"], "--replay granite"), (["Why?", "--replay", "granite"], "leave them out")],
+)
+def test_a_replay_that_cannot_be_given_says_why(cli, arguments, cause):
+    ran = cli("demo", "research", *arguments)
+    assert ran.status == 2 and cause in ran.err
+
+
 async def test_an_invented_citation_is_flagged_and_not_listed():
     prose = "Rats [surveys/terns.md:10], owls [owls.md:3] and fog [surveys/terns.md:900]."
     report = await ask(research.GOAL, brain=model(passages, lambda prompt: prose))

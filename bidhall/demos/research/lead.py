@@ -109,7 +109,7 @@ def _listed(citations: Sequence[Citation]) -> str:
 
 
 def lead_rules(prompt: Prompt) -> str:
-    """Quote the passages with the best scores, leaving out any far behind the best."""
+    """Quote the passages with the best scores."""
     found = sorted(_QUOTATION.findall(prompt.instructions), key=lambda row: (-float(row[1]), row[0]))
-    best = [f"{text} {cite}" for cite, score, text in found if float(score) >= float(found[0][1]) / 3]
+    best = [f"{text} {cite}" for cite, _, text in found]
     return "\n\n".join(["The passages that best match the question's words:", *best[:QUOTED]])

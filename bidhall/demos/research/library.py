@@ -12,6 +12,8 @@ from bidhall.demos.research.passages import Passage, split
 SHELVES = 4
 WORDS = 40
 """Key words in one search."""
+LEAST_SHARE = 1 / 3
+"""The share of the best score that a passage needs, to be found."""
 
 _COMMON = re.compile(
     r"a|about|an|and|any|are|as|at|be|been|by|can|could|did|do|does|for|from|had|has|have|how|i|if|in|is|it|its"
@@ -48,13 +50,15 @@ class Library:
             self._passages.append(passage)
 
     def search(self, shelf: int, query: str, limit: int) -> list[tuple[float, Passage]]:
-        """The passages on one shelf that best match the query's key words, each with its BM25 score."""
+        """The passages on one shelf that best match the query's key words, each with its BM25 score.
+
+        A passage far behind the best of any shelf is left out, because a small model makes up an answer from it.
+        """
         words = [f'"{word}"' for word in _key_words(query)]  # Quoted, a word such as NEAR is only a word.
-        rows = self._index.execute(
-            "SELECT -rank, rowid FROM passages WHERE passages MATCH ? AND shelf = ? ORDER BY rank LIMIT ?",
-            (" OR ".join(words) or '""', shelf, limit),
-        )
-        return [(score, self._passages[row]) for score, row in rows]
+        match, select = " OR ".join(words) or '""', "SELECT -rank, rowid FROM passages WHERE passages MATCH ?"
+        best = self._index.execute(f"{select} ORDER BY rank LIMIT 1", (match,)).fetchone()
+        rows = self._index.execute(f"{select} AND shelf = ? ORDER BY rank LIMIT ?", (match, shelf, limit))
+        return [(score, self._passages[row]) for score, row in rows if score >= best[0] * LEAST_SHARE]
 
     def unknown_words(self, query: str) -> list[str]:
         """The query's key words that no document holds."""
