@@ -3,11 +3,11 @@
 import csv
 import itertools
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from bidhall.protocols.errors import InputError
+from bidhall.protocols.text import spreadsheet_text
 from bidhall.registry.roster import Entry
 
 
@@ -20,7 +20,7 @@ def write_handout(folder: Path, tokens: Mapping[Entry, str]) -> Path:
         with os.fdopen(descriptor, "w", encoding="utf-8-sig", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(["student", "name", "email", "token"])
-            writer.writerows([e.student, _inert(e.name), _inert(e.email), tokens[e]] for e in tokens)
+            writer.writerows(map(spreadsheet_text, (e.student, e.name, e.email, tokens[e])) for e in tokens)
             file.flush()
             os.fsync(descriptor)
     except OSError as error:
@@ -39,8 +39,3 @@ def _create(folder: Path) -> tuple[Path, int]:
         path = folder / f"handout-{next(numbers)}.csv"
         if not path.exists():
             return path, os.open(path, flags, 0o600)
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet would run text that begins like a formula, as might a part that follows a semicolon."""
-    return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", text)

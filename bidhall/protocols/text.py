@@ -1,5 +1,6 @@
 """Turning what agents, tools and files say into text that is short enough and safe to show."""
 
+import re
 import unicodedata
 from typing import Any
 
@@ -48,6 +49,16 @@ def printable(text: str, *, keep: str = "") -> str:
 
 def _is_control(character: str) -> bool:
     return unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") or character in _BIDI_CONTROLS
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text for a CSV cell, with `'` before whatever a spreadsheet would run as a formula.
+
+    A spreadsheet that expects another delimiter also starts a cell after a semicolon, a tab or a line end.
+    """
+    if re.fullmatch(r"-[\d.]+", text):
+        return text
+    return re.sub(r'(^|[;\t\r\n])(?=(?:[^\S\t\r\n]|")*[=+\-@])|^(?=[\t\r])', r"\1'", text)
 
 
 def explain(error: ValidationError) -> str:
