@@ -1,9 +1,9 @@
 """Reading a text file as people really save it. Every reader of users' files starts here."""
 
 import codecs
-import re
 import stat
 from pathlib import Path
+from typing import NamedTuple
 
 from bidhall.protocols.errors import InputError
 
@@ -17,22 +17,45 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19\x1c-\x1f]")
 _SAMPLE = 4096
 
 
+class Decoded(NamedTuple):
+    """The text in some bytes, with its own line ends, and Python's name for their encoding."""
+
+    text: str
+    encoding: str
+
+    def normalised(self) -> str:
+        """The text with no byte order mark, and with `\\n` line ends."""
+        return self.text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
 def read_text(path: Path, *, most_bytes: int = FILE_BYTES) -> str:
-    """The text of a UTF-8, UTF-16, UTF-32 or Windows-1252 file, with no byte order mark and `\\n` line ends.
+    """The text of a file in any usual encoding, with no byte order mark and `\\n` line ends.
 
     Raises InputError if the file is missing, unreadable, larger than `most_bytes` (10 MB) or not text.
     """
+    return decode(read_bytes(path, most_bytes), str(path)).normalised()
+
+
+def decode(data: bytes, name: str) -> Decoded:
+    """The text in a user's bytes, in the encoding that chardet chooses. Errors call the bytes `name`."""
+    import chardet  # Here, so that a program that reads no file does not wait for it.
+
+    encoding = chardet.detect(
+        data,
+        # With DOS and mainframe code pages among the choices, short files are misread more often.
+        encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC,
+        max_bytes=len(data) + 1,
+        compat_names=False,
+    )["encoding"]
     try:
-        text = _decode(read_bytes(path, most_bytes))
+        if encoding and "\0" not in (text := data.decode(encoding)):
+            return Decoded(text, encoding)
     except UnicodeDecodeError:
-        raise InputError(f"{path} is damaged or in an unknown encoding; save it as UTF-8 text") from None
-    if _is_binary(text):
-        raise InputError(f"{path} is not a text file; save or export it as plain text")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        raise InputError(f"{name} is damaged or in an unknown encoding; save it as UTF-8 text") from None
+    raise InputError(f"{name} is not a text file; save or export it as plain text")
 
 
 def read_bytes(path: Path, most_bytes: int = FILE_BYTES) -> bytes:
@@ -63,21 +86,3 @@ def wide_encoding(data: bytes) -> str | None:
         if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 10:
             return encoding
     return None
-
-
-def _decode(data: bytes) -> str:
-    if encoding := wide_encoding(data):
-        return data.decode(encoding)
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        text = data.decode("utf-8", errors="replace")
-    # One damaged byte in a UTF-8 file must not garble all its other accents.
-    damaged = text.count("\ufffd")
-    sound = len(text) - len(text.encode("ascii", errors="ignore")) - damaged
-    return text if sound > damaged else data.decode("cp1252", errors="replace")
-
-
-def _is_binary(text: str) -> bool:
-    start = text[:_SAMPLE]
-    return "\0" in text or start.startswith("%PDF-") or len(_CONTROL.findall(start)) > 1 + len(start) / 20

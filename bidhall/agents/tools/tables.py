@@ -1,19 +1,22 @@
-"""Reading CSV as spreadsheets really save it, into rows of a pydantic model."""
+"""Reading a table, as CSV or as an .xlsx workbook: first into rows of text, then into a pydantic model."""
 
 import csv
 import datetime as dt
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from bidhall.agents.tools.documents import read_text
+from bidhall.agents.tools.documents import decode, read_bytes
+from bidhall.agents.tools.workbooks import Number, is_workbook, read_workbook
 from bidhall.protocols.errors import InputError
 from bidhall.protocols.text import cut
 
@@ -27,8 +30,71 @@ TITLE_ROWS = 50
 _TOTALS = ("total", "totals", "subtotal", "grand_total")
 
 
+@dataclass(frozen=True)
+class Sheet:
+    """One way to read a file as rows: a sheet of a workbook, or the file's text split at one delimiter."""
+
+    path: Path
+    name: str = ""
+    """Empty for text."""
+    cells: dict[int, list[str]] = field(default_factory=dict)
+    text: str = ""
+    encoding: str = ""
+    delimiter: str = ""
+
+    def rows(self, *, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+        """Each row with the line that it starts on. Only `strict` reports a row that cannot be split."""
+        return (
+            _split(self.path, self.text, self.delimiter, strict=strict)
+            if self.delimiter
+            else iter(self.cells.items())
+        )
+
+    def top(self) -> Iterator[tuple[int, list[str]]]:
+        """The rows that may be the header."""
+        return islice(self.rows(strict=False), TITLE_ROWS + 1)
+
+    def check_width(self, line: int, cells: list[str], header: list[str]) -> None:
+        """Refuse a line of text with more cells than headings, because its cells may have shifted."""
+        if self.delimiter and any(cells[len(header) :]):
+            raise InputError(
+                f"{self.path}, line {line}: {len(cells)} cells under {len(header)} headings; "
+                f"put double quotes round any cell that holds {self.delimiter!r}"
+            )
+
+
+def read_sheets(path: Path, prepare: Callable[[str], str] = str) -> list[Sheet]:
+    """The ways to read a file as rows, of which there is at least one. The caller chooses by the headings.
+
+    The content shows whether the file is a workbook, whatever its name. Text goes through `prepare` first.
+    """
+    data = read_bytes(path)
+    if is_workbook(data):
+        return [Sheet(path, name, cells) for name, cells in read_workbook(data, path).items()] or [
+            Sheet(path)
+        ]
+    decoded = decode(data, str(path))
+    text = prepare(decoded.normalised())
+    if re.match(
+        r"\s*(<(!doctype|\?xml|html|head|meta|style|table)\b|\{\\rtf|MIME-Version:)", text, re.IGNORECASE
+    ):
+        raise InputError(f"{path} holds HTML, XML or rich text; open it, and save it as .xlsx or CSV")
+    declared = re.match(r'"?sep=(.)', text, re.IGNORECASE)
+    delimiters = declared[1] if declared else ",;\t|"
+    return [Sheet(path, text=text, encoding=decoded.encoding, delimiter=each) for each in delimiters]
+
+
+def check_one_sheet(suitable: Sequence[Sheet]) -> None:
+    """Refuse a workbook in which several sheets could be the table, since to choose one would lose rows."""
+    if len(names := list(dict.fromkeys(sheet.name for sheet in suitable))) > 1:
+        raise InputError(
+            f"{suitable[0].path} has such a table on the sheets {cut(', '.join(map(repr, names)), 200)}; "
+            "put all the rows on one sheet, and hide or delete the others"
+        )
+
+
 def read_table(path: Path, model: type[Row]) -> dict[int, Row]:
-    """The rows of a CSV file by line number. Each field of `model`, named in lower case, is a column.
+    """The rows of a CSV or .xlsx file by line number. Each field of `model`, named in lower case, is a column.
 
     Other columns are ignored, and so are titles, empty rows, repeated headers and rows labelled Total.
     A field with a default is a column that may be missing; one that allows None may have empty cells.
@@ -44,6 +110,11 @@ def read_table(path: Path, model: type[Row]) -> dict[int, Row]:
         for name, kind in kinds.items()
         if (text := cells.get(name))
     }
+    for line, name in readings:
+        if isinstance(table[line][name], Number) and kinds[name].numeric:
+            # A workbook's number has one meaning, and does not show how its text cells are spelt.
+            number = readings[line, name].get("point")
+            readings[line, name] = {} if number is None else {"stored": number}
     shown = {convention for options in readings.values() if len(options) == 1 for convention in options}
     if delimiter == "," and not any(
         "," in table[line][name] for line, name in readings if kinds[name].numeric
@@ -53,7 +124,7 @@ def read_table(path: Path, model: type[Row]) -> dict[int, Row]:
     def parse(line: int, name: str) -> Any:
         text = table[line][name]
         if (line, name) not in readings:
-            return text or None
+            return text.replace("\N{NO-BREAK SPACE}", " ") or None
         options = readings[line, name]
         if not options:
             raise refuse(line, name, f"write {kinds[name].example}")
@@ -86,49 +157,50 @@ def read_table(path: Path, model: type[Row]) -> dict[int, Row]:
 
 def _read_cells(path: Path, model: type[BaseModel]) -> tuple[str, dict[int, Cells]]:
     """The delimiter, and the text in the model's columns on each line below the header."""
-    text = read_text(path)
-    delimiter, header_line, header = _find_header(path, text, model)
+    sheet, header_line, header = _find_header(read_sheets(path), model)
     table = {}
-    for line, cells in _split(path, text, delimiter, strict=True):
+    for line, cells in sheet.rows():
         names = [_column_name(cell) for cell in cells]
         if line <= header_line or names == header or next(filter(None, names), "") in _TOTALS:
             continue
-        if any(cells[len(header) :]):
-            raise InputError(
-                f"{path}, line {line}: {len(cells)} cells under {len(header)} headings; "
-                f"put double quotes round any cell that holds {delimiter!r}"
-            )
+        if cells == ["```"]:  # The end of a table that was copied from Markdown.
+            continue
+        sheet.check_width(line, cells, header)
         named = dict(zip(header, cells, strict=False))
         row = {name: named.get(name, "") for name in model.model_fields if name in header}
         if any(row.values()):
             table[line] = row
-    return delimiter, table
+    return sheet.delimiter, table
 
 
-def _find_header(path: Path, text: str, model: type[BaseModel]) -> tuple[str, int, list[str]]:
-    """The delimiter that reveals a row with the required headings, that row's line, and its headings."""
+def _find_header(sheets: list[Sheet], model: type[BaseModel]) -> tuple[Sheet, int, list[str]]:
+    """The sheet that has a row with the required headings, that row's line, and its headings."""
     required = [name for name, field in model.model_fields.items() if field.is_required()]
-    declared = re.match(r'"?sep=(.)', text, re.IGNORECASE)
     candidates = [
-        (delimiter, line, [_column_name(cell) for cell in cells])
-        for delimiter in (declared[1] if declared else ",;\t|")
-        for _, (line, cells) in zip(range(TITLE_ROWS + 1), _split(path, text, delimiter), strict=False)
+        (sheet, line, [_column_name(cell) for cell in cells])
+        for sheet in sheets
+        for line, cells in sheet.top()
     ]
-    nothing: tuple[str, int, list[str]] = (",", 1, [])
-    delimiter, line, header = max(
-        candidates, key=lambda found: len(model.model_fields.keys() & found[2]), default=nothing
+    suitable = [
+        found
+        for found in candidates
+        if set(required) <= set(found[2]) and model.model_fields.keys() & found[2]
+    ]
+    check_one_sheet([sheet for sheet, _, _ in suitable])
+    nothing: tuple[Sheet, int, list[str]] = (sheets[0], 1, [])
+    sheet, line, header = max(
+        suitable or candidates, key=lambda found: len(model.model_fields.keys() & found[2]), default=nothing
     )
     if missing := [name for name in required if name not in header]:
         raise InputError(
-            f"{path}, line {line}: no column {missing[0]!r}; the header must name {', '.join(required)}"
+            f"{sheet.path}, line {line}: no column {missing[0]!r}; the header must name {', '.join(required)}"
         )
     if twice := [name for name in model.model_fields if header.count(name) > 1]:
-        raise InputError(f"{path}, line {line}: two columns are called {twice[0]!r}; rename one")
-    return delimiter, line, header
+        raise InputError(f"{sheet.path}, line {line}: two columns are called {twice[0]!r}; rename one")
+    return sheet, line, header
 
 
 def _split(path: Path, text: str, delimiter: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the line that it starts on. Only `strict` reports a row that cannot be split."""
     reader = csv.reader(
         io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=strict
     )

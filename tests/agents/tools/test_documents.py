@@ -23,8 +23,31 @@ def test_every_way_of_saving_gives_the_same_text(tmp_path, encoding, ending):
     assert read_text(saved(tmp_path, TEXT.replace("\n", ending).encode(encoding))) == TEXT
 
 
-def test_one_damaged_byte_spares_the_other_accents(tmp_path):
-    assert read_text(saved(tmp_path, TEXT.encode() + b"\xe9")) == TEXT + "\ufffd"
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1250", "Zażółć gęślą jaźń, proszę pana."),
+        ("cp1251", "Завтра будет свежий хлеб."),
+        ("cp1253", "Αύριο θα έχουμε φρέσκο ψωμί."),
+        ("cp949", "내일은 신선한 빵이 있습니다."),
+        ("gbk", "明天会有新鲜的面包。"),
+        ("cp932", "明日は焼きたてのパンがあります。"),
+        ("mac-roman", "Demain, il y aura des pâtisseries très légères."),
+        ("utf-8", "a+b-c +AGE- ~{ab~}"),
+    ],
+)
+def test_a_regional_encoding_is_read(tmp_path, encoding, text):
+    assert read_text(saved(tmp_path, text.encode(encoding))) == text
+
+
+def test_an_accent_at_the_end_of_a_long_file_counts(tmp_path):
+    text = "plain words\n" * 50_000 + TEXT
+    assert read_text(saved(tmp_path, text.encode())) == text
+
+
+def test_utf8_that_ends_inside_a_character_is_refused(tmp_path):
+    with pytest.raises(InputError, match="is damaged"):
+        read_text(saved(tmp_path, TEXT.encode() + "€".encode()[:-1]))
 
 
 def test_an_empty_file_is_empty_text(tmp_path):

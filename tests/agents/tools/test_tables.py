@@ -49,6 +49,8 @@ def column(read, kind, cells, delimiter=";"):
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
+        f"```csv\n{CLEAN}```\n",
         "sep=:\n" + CLEAN.replace(",", ":"),
         'Orders, by "customer";\n\n' + CLEAN,
         CLEAN.replace("customer,unit_price", " Customer ,UNIT price"),
