@@ -14,6 +14,7 @@ from bidhall.storage import user_path
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from bidhall.federation.class_list import ClassList
     from bidhall.federation.enrolment import Change
     from bidhall.registry.allowance import StudentLimits
     from bidhall.registry.roster import Roster
@@ -81,8 +82,9 @@ def enrol_class(roster: "Roster", class_list: "Path") -> None:
     from bidhall.federation.class_list import read_class_list
     from bidhall.federation.enrolment import enrol
 
-    change = enrol(roster, students := read_class_list(class_list))
-    note(f"{class_list} lists {len(students)} student(s), from {students[0].name} to {students[-1].name}.")
+    listed = read_class_list(class_list)
+    change = enrol(roster, listed.students)
+    _mention_reading(class_list, listed)
     if gone := sorted(entry.student for entry in change.entries if not entry.listed):
         note(f"No longer listed, so their tokens do not work until their rows are back: {', '.join(gone)}")
     _mention_handout(change)
@@ -116,6 +118,24 @@ def roster(arguments: Namespace) -> bool:
         ]
         say(table(["student", "name", "email", "token"], rows))
     return True
+
+
+def _mention_reading(path: "Path", listed: "ClassList") -> None:
+    """Show how the file was read: its encoding, beside the names that a wrong encoding would spoil."""
+    from bidhall.cli.terminal import note
+    from bidhall.protocols.text import cut
+
+    names = [student.name for student in listed.students]
+    form = f"the sheet {listed.sheet!r}" if listed.sheet else listed.encoding.removesuffix("-sig")
+    note(f"{path}, read as {form}, lists {len(names)} student(s), from {names[0]} to {names[-1]}.")
+    at_risk = [name for name in names if not name.isascii()]
+    if at_risk and listed.encoding and not listed.encoding.startswith("utf"):
+        note(
+            f"In {form} its names include {', '.join(at_risk[:10])}. "
+            "If any is misspelt, save the list as .xlsx or CSV UTF-8 and enrol it again."
+        )
+    if listed.passed_over:
+        note(f"Not taken for students: {cut('; '.join(listed.passed_over), 300)}")
 
 
 def _mention_handout(change: "Change") -> None:

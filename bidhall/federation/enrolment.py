@@ -6,20 +6,28 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from bidhall.federation.class_list import Student, plain
+from bidhall.federation.class_list import Student, address_in, tidy, unnumbered
 from bidhall.federation.handout import write_handout
+from bidhall.federation.headings import plain
 from bidhall.protocols.errors import InputError
 from bidhall.protocols.messages import HUB
 from bidhall.protocols.namespaces import INSTRUCTOR
 from bidhall.registry.roster import TOKEN_PREFIX, Entry, Roster, hashed
 
 HANDLE_LENGTH = 24
+
+# What spreadsheets save plain CSV in, on Windows in each region and on a Mac.
+_CODE_PAGES = (
+    *(f"cp{number}" for number in (874, 932, 949, 950, *range(1250, 1259))),
+    "gb18030",
+    "mac-roman",
+)
 
 # Letters that are not a plain letter with an accent.
 _SPELT = str.maketrans(
@@ -121,8 +129,36 @@ def _recognise(students: Sequence[Student], entries: Sequence[Entry]) -> dict[in
             if alike:
                 known[place] = alike[0]
                 free[spelling].remove(alike[0])
+    _recognise_misread(students, known, set(entries) - set(known.values()))
     _check_namesakes(students, known, set(entries) - set(known.values()))
     return known
+
+
+def _recognise_misread(students: Sequence[Student], known: dict[int, Entry], left: Collection[Entry]) -> None:
+    """Add to `known` those whose name was enrolled from the same bytes, read in another encoding."""
+    free: dict[str, list[Entry]] = defaultdict(list)
+    for entry in sorted(left, key=_seniority):
+        if not entry.name.isascii():
+            free[_words(entry.name)].append(entry)
+    for place, student in enumerate(students):
+        if place in known or not free or student.name.isascii():
+            continue
+        alike = (entry for name in _misreadings(student.name) for entry in free.get(_words(name), ()))
+        if same := next((entry for entry in alike if not _differ(entry, student)), None):
+            known[place] = same
+            free[_words(same.name)].remove(same)
+
+
+def _misreadings(name: str) -> Iterator[str]:
+    for saved_in in _CODE_PAGES:
+        with suppress(UnicodeEncodeError):
+            data = name.encode(saved_in)
+            yield from (tidy(data.decode(read_as, errors="replace")) for read_as in _CODE_PAGES)
+
+
+def _words(name: str) -> str:
+    """A name's words, in an order that does not depend on which was written first."""
+    return " ".join(sorted(unnumbered(name).split()))
 
 
 def _seniority(entry: Entry) -> tuple[bool, int, str]:
@@ -131,11 +167,11 @@ def _seniority(entry: Entry) -> tuple[bool, int, str]:
 
 def _spelling(person: Student | Entry, mark: str) -> str:
     value: str = getattr(person, mark)
-    return " ".join(sorted(plain(value).split())) if mark == "name" else value
+    return _words(plain(value)) if mark == "name" else address_in(value) if mark == "email" else value
 
 
 def _differ(entry: Entry, student: Student) -> bool:
-    pairs = ((entry.email, student.email), (entry.id, student.id))
+    pairs = ((address_in(entry.email), student.email), (entry.id, student.id))
     return any(old and new and old != new for old, new in pairs)
 
 

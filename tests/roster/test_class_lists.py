@@ -9,6 +9,8 @@ from contextlib import closing
 
 import pytest
 
+from bidhall.federation import enrolment
+from bidhall.federation.class_list import Student
 from bidhall.registry.roster import Roster
 
 TWO = {"ada-lovelace": "Ada Lovelace", "jose-muller": "José Müller"}
@@ -80,9 +82,37 @@ def test_a_doubtful_list_is_refused_and_issues_nothing(enrol, home, text, compla
     assert (ran.status, complaint in ran.err, list(home.glob("handout*"))) == (2, True, [])
 
 
-def test_a_workbook_is_to_be_saved_as_csv(cli, tmp_path):
-    (tmp_path / "class.XLSX").write_bytes(b"PK\3\4\0\0")
-    assert "export the sheet as CSV" in cli("roster", "--enrol", "class.XLSX").err
+def test_enrolment_shows_the_encoding_beside_the_names_and_what_it_passed_over(enrol):
+    said = enrol("CS 101\nName\nAda Lovelace\nИван Петров\nАнна Смирнова\nBen Okri\n", "cp1251").err
+    assert "read as cp1251, lists 4 student(s), from Ada Lovelace to Ben Okri" in said
+    assert "In cp1251 its names include Иван Петров, Анна Смирнова" in said
+    assert "Not taken for students: CS 101" in said
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1250", ["Łukasz Wałęsa", "Małgorzata Żak"]),
+        ("cp1251", ["Иван Петров", "Анна Смирнова"]),
+        ("cp949", ["김하늘", "박바다"]),
+        ("mac-roman", ["José Müller", "François Lefèvre"]),
+    ],
+)
+def test_a_name_that_was_misread_is_corrected_and_keeps_its_token(enrol, home, encoding, names):
+    text = "\n".join(["Name", *names])
+    misread = enrol(text.encode(encoding).decode("cp1252", errors="replace")).active
+    tokens = handout(home, 1)
+    assert enrol(text, encoding).active == dict(zip(tokens, names, strict=True)) != misread
+    assert [student_of(row["token"]) for row in tokens.values()] == list(tokens)
+
+
+def test_a_student_stored_with_a_list_number_or_a_wrapped_address_is_recognised(enrol):
+    with closing(Roster()) as roster:
+        enrolment.enrol(roster, [Student("1. Ada King"), Student("Bo", "mailto:bo@x.edu")])
+    assert enrol("Name,Email\n1. Ada King,\nBo,mailto:bo@x.edu\n").active == {
+        "student-1": "Ada King",
+        "bo": "Bo",
+    }
 
 
 def test_a_given_name_alone_is_answered_with_the_handles_that_have_it(enrol, cli):
