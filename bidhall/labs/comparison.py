@@ -1,7 +1,7 @@
 """Paired comparisons. The task is the unit: its repeats are averaged first, since they are not independent."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
@@ -12,6 +12,8 @@ from scipy import stats
 from bidhall.labs.design import Row
 
 ALPHA = 0.05
+EXACT_TASKS = 100
+"""With more tasks than this on which two conditions differ, the t test alone is accurate."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,26 @@ def mean_of(differences: Sequence[float]) -> Difference:
 def _success(gains: Sequence[float]) -> Difference:
     """With one imagined win and one imagined loss added. Otherwise three wins in three would look like certainty."""
     padded = mean_of([*gains, 1, -1])
-    return Difference(fmean(gains), max(padded.low or 0, -1), min(padded.high or 0, 1), padded.p)
+    p = max(padded.p, _exact_p(gains))
+    return Difference(fmean(gains), max(padded.low or 0, -1), min(padded.high or 0, 1), p)
+
+
+def _exact_p(gains: Sequence[float]) -> float:
+    """The sign-flip test: the chance of a total this far from 0, if each gain were as likely to be a loss.
+
+    With one repeat it is the exact sign (McNemar) test. Gains are counted in sixtieths, so that totals are few.
+    """
+    steps = [step for gain in gains if (step := round(gain * 60))]
+    if len(steps) > EXACT_TASKS:
+        return 0
+    ways = Counter({0: 1})
+    for step in steps:
+        before, ways = ways, Counter()
+        for total, count in before.items():
+            ways[total + step] += count
+            ways[total - step] += count
+    observed = abs(sum(steps))
+    return sum(count for total, count in ways.items() if abs(total) >= observed) / ways.total()
 
 
 def _judged(comparisons: list[Comparison]) -> list[Comparison]:

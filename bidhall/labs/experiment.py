@@ -12,7 +12,7 @@ from bidhall.labs.catalogue import NAMES, built_in, settings_of
 from bidhall.labs.design import Lab
 from bidhall.labs.lab_files import LabFile, own_lab, read_lab_file, scorer_named
 from bidhall.labs.results import chosen_columns
-from bidhall.labs.task_files import read_tasks
+from bidhall.labs.task_files import check_sendable, read_tasks
 from bidhall.protocols.budget import Budget
 from bidhall.protocols.errors import InputError
 from bidhall.protocols.text import as_text
@@ -76,6 +76,8 @@ def prepare(recipe: Recipe) -> Experiment:
         Path(recipe.tasks) if recipe.tasks else path.parent / user_path(file.tasks) if file.tasks else None
     )
     lab = _lab(path, file, recipe, tasks, seed)
+    if tasks:
+        check_sendable(lab.problems, tasks)
 
     if scorer := recipe.scorer or file.scorer:
         if not all(problem.answers for problem in lab.problems):

@@ -7,10 +7,15 @@ from decimal import Decimal
 from typing import Any
 
 from bidhall.labs.design import Problem
+from bidhall.labs.latex import last_box, without_latex
 from bidhall.protocols.text import as_text
 
 HOW_TO_ANSWER = "End with one line: ANSWER: followed by the answer alone."
 
+_MARKED = re.compile(
+    r"\banswer[*_ ]*:[*_\s]*(\\\[[\s\S]{1,2000}?\\\]|\$\$[\s\S]{1,2000}?\$\$|.+)", re.IGNORECASE
+)
+"""An answer is one line, or one block of display maths."""
 _NUMBER = re.compile(
     r"(?<![\w.])-?(?:\d{1,9}/[1-9]\d{0,8}(?![\d/])"
     r"|(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d\d?\b)?)"
@@ -26,9 +31,10 @@ def text_of(result: Any) -> str:
 
 
 def final_answer(text: str) -> str:
-    """What follows the last ANSWER:, or else the whole text."""
-    marked = re.findall(r"\banswer[*_ ]*:[*_\s]*(.+)", text, re.I)
-    return str(marked[-1] if marked else text).strip()
+    """What follows the last ANSWER:, or else the whole text. Within that, what is boxed. LaTeX is made plain."""
+    marked = _MARKED.findall(text)
+    answer = marked[-1] if marked else text
+    return without_latex(last_box(answer) or answer).strip()
 
 
 def normal(text: str) -> str:
@@ -53,23 +59,35 @@ def gist(text: str) -> str:
 
 
 def exact(answer: str, expected: str) -> bool:
-    return normal(final_answer(answer)) == normal(expected)
+    return normal(final_answer(answer)) == normal(_key(expected))
 
 
 def contains(answer: str, expected: str) -> bool:
-    return f" {normal(expected)} " in f" {normal(final_answer(answer))} "
+    return f" {normal(_key(expected))} " in f" {normal(final_answer(answer))} "
 
 
 def number(answer: str, expected: str) -> bool:
-    """The last number in the answer counts, so that listing many cannot win."""
-    wanted = numbers_in(expected)[-1:]
-    return bool(wanted) and numbers_in(final_answer(answer))[-1:] == wanted
+    """The last number in the answer counts, so that listing many cannot win. A key of several needs them all."""
+    wanted = numbers_in(_key(expected))
+    found = numbers_in(final_answer(answer))[-len(wanted) :]
+    return bool(wanted) and len(found) == len(wanted) and all(map(_is_same, found, wanted))
 
 
 def auto(answer: str, expected: str) -> bool:
-    return (number if _NUMBER.fullmatch(re.sub(r"[$€£¥%]", "", expected).strip()) else exact)(
-        answer, expected
-    )
+    is_number = _NUMBER.fullmatch(re.sub(r"[$€£¥%]", "", _key(expected)).replace("\u2212", "-").strip())
+    return (number if is_number else exact)(answer, expected)
+
+
+def _key(expected: str) -> str:
+    return without_latex(last_box(expected) or expected)
+
+
+def _is_same(one: Decimal, other: Decimal) -> bool:
+    """Equal, but for the rounding error of a float. Only a fraction with as many digits as a float has one."""
+    if not any(n != n.to_integral_value() and len(n.as_tuple().digits) >= 15 for n in (one, other)):
+        return one == other
+    scale = min(abs(one), abs(other)) or 1
+    return abs(one - other) <= min(scale * Decimal("1e-12"), Decimal("1e-4"))
 
 
 SCORERS = {scorer.__name__: scorer for scorer in (auto, exact, contains, number)}

@@ -1,6 +1,7 @@
 import random
 
 import pytest
+from scipy import stats
 
 from bidhall.labs.comparison import compare, verdict, wasted
 
@@ -71,3 +72,15 @@ def test_more_comparisons_need_more_evidence():
 def test_only_tasks_that_both_have_run_are_paired():
     [found] = judged(a=[[1]] * 4, b=[[1]])
     assert (found.tasks, found.tokens.low) == (1, None)
+
+
+@pytest.mark.parametrize(("wins", "losses", "ties"), [(5, 0, 0), (0, 5, 0), (5, 0, 40), (7, 1, 0), (9, 2, 3)])
+def test_a_few_tasks_get_the_exact_sign_test(wins, losses, ties):
+    [found] = judged(a=[[0]] * wins + [[1]] * (losses + ties), b=[[1]] * wins + [[0]] * losses + [[1]] * ties)
+    assert found.outcome == "inconclusive"
+    assert found.success.p >= stats.binomtest(wins, wins + losses).pvalue - 1e-12
+
+
+def test_repeats_do_not_make_five_wins_enough():
+    [found] = judged(a=[[0, 0, 0]] * 5, b=[[1, 1, 1]] * 5)
+    assert (found.outcome, found.success.p) == ("inconclusive", 2 / 32)

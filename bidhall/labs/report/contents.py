@@ -32,9 +32,9 @@ RULES = (
 METHOD = (
     "Each condition is compared with the baseline on the same tasks. A task's repeats are averaged first, since they "
     "are not independent. The intervals are Student's t at 95%; for success, one imagined win and one imagined loss "
-    "are added, so that a few tasks cannot look like certainty. A condition is called better or worse only if it "
-    "passes Holm's correction for all the comparisons here, so an interval can miss zero and still be inconclusive. "
-    "Inconclusive does not mean equal."
+    "are added, so that a few tasks cannot look like certainty. A condition is called better or worse only if "
+    "both that test and the exact sign-flip test pass Holm's correction for all the comparisons here, so an interval "
+    "can miss zero and still be inconclusive. Inconclusive does not mean equal."
 )
 
 

@@ -139,9 +139,10 @@ def _tools(trial: Trial) -> list[Tool]:
     @tool(idempotent=True)
     async def read(name: str) -> str:
         """Read one document, by its name."""
-        if (text := documents.get(name.strip().casefold())) is None:
+        wanted = name.strip().casefold()
+        if (text := documents.get(wanted, documents.get(wanted[1:-1]) if ";" in wanted else None)) is None:
             nearest = get_close_matches(name, list(trial.world["documents"]), n=5, cutoff=0)
-            raise ToolError(f"there is no document {name!r}; give one name, such as: {'; '.join(nearest)}")
+            raise ToolError(f"there is no document {name!r}; give one name, such as: {_list_of(nearest)}")
         return text
 
     return [read, calculator] if documents else [calculator]
@@ -152,7 +153,12 @@ def _whole(trial: Trial) -> str:
 
 
 def goal(question: str, names: Sequence[str]) -> str:
-    return f"{question}{DOCUMENTS}{'; '.join(names)}" if names else question
+    return f"{question}{DOCUMENTS}{_list_of(names)}" if names else question
+
+
+def _list_of(names: Sequence[str]) -> str:
+    """A name that holds the separator is quoted."""
+    return "; ".join(f'"{name}"' if ";" in name else name for name in names)
 
 
 def split(names: Sequence[str], parts: int) -> list[list[str]]:
