@@ -1,12 +1,9 @@
 """Loading agents and tools from users' Python files, named as FILE.py or FILE.py:NAME."""
 
 import inspect
-import sys
 import traceback
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from importlib.util import module_from_spec, spec_from_file_location
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
@@ -14,11 +11,10 @@ from typing import Any, cast
 from bidhall.agents.agent import Agent
 from bidhall.agents.tools.builtin import builtin_tools
 from bidhall.agents.tools.tool import Tool, tool
-from bidhall.agents.user_code import is_library
+from bidhall.federation.imports import import_file, loading_afresh
 from bidhall.protocols.errors import BidhallError, InputError
 
-_folders: set[Path] = set()
-"""Those from which users' files have been loaded."""
+__all__ = ["load_agents", "load_function", "loading_afresh", "named_tools"]
 
 
 def load_agents(reference: str, folder: Path) -> list[Agent]:
@@ -43,20 +39,6 @@ def named_tools(names: Sequence[str], root: Path, folder: Path) -> list[Tool]:
     """Built-in tools by name, confined to `root`, and the user's own as FILE.py:FUNCTION."""
     built_in = builtin_tools([name for name in names if ".py" not in name], root)
     return built_in + [_load_tool(name, folder) for name in names if ".py" in name]
-
-
-@contextmanager
-def loading_afresh() -> Iterator[list[Path]]:
-    """Forget the users' files that this block loads, and the neighbours that they import. It lists them afterwards."""
-    modules, forgotten = set(sys.modules), list[Path]()
-    try:
-        yield forgotten
-    finally:
-        for name in sys.modules.keys() - modules:
-            file = Path(getattr(sys.modules[name], "__dict__", {}).get("__file__") or "")
-            if any(file.is_relative_to(folder) for folder in _folders) and not is_library(str(file)):
-                del sys.modules[name]
-                forgotten.append(file)
 
 
 def load_function(reference: str, folder: Path) -> Callable[..., Any]:
@@ -87,27 +69,10 @@ def _load(reference: str, folder: Path) -> tuple[ModuleType, str]:
     path = (folder / (f"{file}.py" if file != reference else file)).resolve()
     if not path.is_file() or path.suffix != ".py":
         raise InputError(f"there is no Python file {path}")
-    for module in list(sys.modules.values()):
-        if getattr(module, "__dict__", {}).get("__file__") == str(path):
-            return module, name
-    # Under its own name if that is free, so that a neighbour that imports it gets the same agents.
-    key = (
-        path.stem
-        if path.stem not in sys.modules.keys() | sys.stdlib_module_names
-        else f"bidhall_user_{len(sys.modules)}"
-    )
-    spec = spec_from_file_location(key, path)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[key] = module_from_spec(spec)
-    _folders.add(path.parent)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
     try:
-        spec.loader.exec_module(module)
+        return import_file(path), name
     except Exception as error:
-        del sys.modules[key]
         raise InputError(_blame(path, error)) from error
-    return module, name
 
 
 def _blame(path: Path, error: Exception) -> str:

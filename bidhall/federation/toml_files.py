@@ -1,5 +1,6 @@
 """Reading users' TOML files, with errors that name the key at fault."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -13,6 +14,14 @@ from bidhall.agents.tools.documents import read_text
 from bidhall.protocols.errors import InputError
 
 T = TypeVar("T", bound="Table")
+
+KEY_PARTS = 32
+"""Parts of one dotted key. The parser's memory grows with the square of their number."""
+_TOKEN = re.compile(
+    r"""(?P<part>\"\"\"(?:\\.|[^\\])*?(?:"{3,5}|\\?\Z)|'''.*?(?:'{3,5}|\Z)|"(?:\\.|[^"\\\n])*"?|'[^'\n]*'?|[\w \t-]+)"""
+    r"|(?P<dot>\.)|#[^\n]*|.",
+    re.DOTALL,
+)
 
 
 class Table(BaseModel):
@@ -42,7 +51,7 @@ class KeyProblem(ValueError):
 def read_toml(path: Path, model: type[T], shapes: Mapping[str, str]) -> T:
     """`shapes` says, for a top-level key, how to write it if it is wrong as a whole."""
     try:
-        return model.model_validate(tomllib.loads(read_text(path)))
+        return model.model_validate(parse_toml(read_text(path)))
     except tomllib.TOMLDecodeError as error:
         hint = (
             "; in a Windows path use / or single quotes" if "\\" in str(error) or "hex" in str(error) else ""
@@ -54,6 +63,16 @@ def read_toml(path: Path, model: type[T], shapes: Mapping[str, str]) -> T:
         raise InputError(
             f"{path.name}: {'; '.join(_by_key(problem, shapes) for problem in error.errors()[:3])}"
         ) from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises TOMLDecodeError, or RecursionError if brackets or a dotted key nest too deep."""
+    dots = 0
+    for token in _TOKEN.finditer(text):
+        dots = dots + (token.lastgroup == "dot") if token.lastgroup else 0
+        if dots >= KEY_PARTS:
+            raise RecursionError
+    return tomllib.loads(text)
 
 
 def _by_key(problem: ErrorDetails, shapes: Mapping[str, str]) -> str:

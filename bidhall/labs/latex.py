@@ -7,6 +7,7 @@ _GROUP = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}"
 _BOX = re.compile(rf"\\(?:boxed|fbox)\s*{_GROUP}")
 _FONT = re.compile(rf"\\(?:text(?:bf|it|rm|normal|tt)?|math(?:bf|it|rm)|mbox|boxed|fbox)\s*{_GROUP}")
 _FRACTION = re.compile(rf"\\[dt]?frac\s*(?:{_GROUP}|(\d))\s*(?:{_GROUP}|(\d))")
+_MIXED = re.compile(r"(?<![\d.])(\d{1,4}) *\\[dt]?frac\{(\d{1,4})\}\{(\d{1,4})\}")
 _SPELLINGS = (
     (r"(?<=\d)(?:\{,\}|,\\!|\\[, ;]|\\thinspace ?)(?=\d{3}(?!\d))", ","),
     (r"(?<=\d)\{[,.]\}(?=\d)", "."),
@@ -28,5 +29,5 @@ def without_latex(text: str) -> str:
         text = _FONT.sub(r"\1", text)
     for spelling, plain in _SPELLINGS:
         text = re.sub(spelling, plain, text)
-    text = re.sub(r"(?<=\d)(?=\\[dt]?frac)", " ", text)
+    text = _MIXED.sub(lambda m: f"{int(m[1]) * int(m[3]) + int(m[2])}/{m[3]}", text)
     return _FRACTION.sub(lambda f: f"{(f[1] or f[2] or '').strip()}/{(f[3] or f[4] or '').strip()}", text)

@@ -107,6 +107,7 @@ def test_a_bad_file_is_explained(tmp_path, name, text, error):
         ("auto", r"So \(\boxed{\$12\,500}\), after 3 steps.", "12500", True),
         ("auto", r"ANSWER: $-\dfrac{3}{4}$", "-0.75", True),
         ("auto", r"ANSWER: \frac34", "4", False),
+        ("auto", r"ANSWER: 2\frac{1}{2}", "2.5", True),
         ("auto", "0.25", r"\frac{1}{4}", True),
         ("auto", "Final answer:\n$$\n6 \\times 10^{3}\n$$\nThat took 2 steps.", "6000", True),
         ("auto", r"ANSWER: \boxed{\textbf{New York}}", "new york", True),
