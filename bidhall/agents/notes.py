@@ -9,8 +9,10 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
+from bidhall.agents.confinement import current_confinement
 from bidhall.agents.note_search import Embed, by_meaning, by_words, merged
 from bidhall.agents.redaction import redact
 from bidhall.agents.tools.tool import Tool, tool
@@ -171,12 +173,17 @@ def every_note() -> list[Note]:
     return _read("TRUE")
 
 
+def _file() -> Path:
+    confinement = current_confinement()
+    return (confinement.home if confinement else home()) / "notes.db"
+
+
 def _database() -> AbstractContextManager[sqlite3.Connection]:
-    return transaction(home() / "notes.db", "notes", _SCHEMA, _VERSION)
+    return transaction(_file(), "notes", _SCHEMA, _VERSION)
 
 
 def _read(condition: str, *values: Any) -> list[Note]:
-    if not (home() / "notes.db").exists():  # Looking leaves no folder behind.
+    if not _file().exists():  # Looking leaves no folder behind.
         return []
     with _database() as db:
         return _select(db, condition, *values)

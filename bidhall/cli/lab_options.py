@@ -42,6 +42,19 @@ def chosen_folder(arguments: Namespace, experiment: Experiment) -> Folder:
     return Folder(arguments.out or Path(f"{stem}-{'replay' if arguments.replay else 'results'}"))
 
 
+def replayed_whole(arguments: Namespace) -> Folder | None:
+    """The folder of a replay, unless the flags choose among its cells."""
+    if (
+        not arguments.replay
+        or arguments.conditions
+        or arguments.limit
+        or arguments.repeats
+        or arguments.tasks
+    ):
+        return None
+    return Folder(_recorded(arguments.replay, arguments.name))
+
+
 def _given(arguments: Namespace) -> dict[str, Any]:
     given = {name: getattr(arguments, name) for name in ("brain", "seed", "repeats", "limit", "scorer")}
     # Paths are stored whole, so that the folder can be taken up again from anywhere.
@@ -56,14 +69,20 @@ def _given(arguments: Namespace) -> dict[str, Any]:
         given[name] = [
             part.strip() for part in (getattr(arguments, name) or "").split(",") if part.strip()
         ] or None
-    if malformed := [text for text in arguments.set if "=" not in text]:
-        raise InputError(f"--set {malformed[0]}: write it as NAME=VALUE")
-    given["settings"] = {
-        name.strip().replace("-", "_"): value.strip()
-        for name, _, value in (t.partition("=") for t in arguments.set)
-    }
+    given["settings"] = _settings(arguments.set)
     given["budget"] = limits_from(arguments)
     return {name: value for name, value in given.items() if value is not None}
+
+
+def _settings(texts: list[str]) -> dict[str, str]:
+    settings: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not equals:
+            raise InputError(f"--set {text}: write it as NAME=VALUE")
+        if (first := settings.setdefault(name.replace("-", "_"), value)) != value:
+            raise InputError(f"--set gives {name} twice, as {first} and as {value}; keep one")
+    return settings
 
 
 def _recorded(source: str, lab: str | None) -> Path:

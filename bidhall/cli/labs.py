@@ -12,17 +12,19 @@ import anyio
 
 from bidhall.agents.brains.specs import load_brain
 from bidhall.cli.interrupts import on_interrupt, run_async
-from bidhall.cli.lab_options import chosen_folder, recipe_from
+from bidhall.cli.lab_options import chosen_folder, recipe_from, replayed_whole
 from bidhall.cli.terminal import animate, note, say, say_json, table
 from bidhall.labs.catalogue import NAMES, built_in
 from bidhall.labs.design import Cell
 from bidhall.labs.estimate import Estimate, estimate, kind_of
 from bidhall.labs.experiment import Experiment, prepare
 from bidhall.labs.folder import Folder, Manifest
+from bidhall.labs.isolation import own_home
 from bidhall.labs.metering import Pace
 from bidhall.labs.outcomes import Saved
 from bidhall.labs.report.blocks import Table
-from bidhall.labs.runner import own_home, run_cells
+from bidhall.labs.runner import run_cells
+from bidhall.labs.saved_cells import with_saved_cells
 from bidhall.protocols.errors import InputError
 
 
@@ -41,6 +43,10 @@ def lab(arguments: Namespace) -> bool:
             )
         if arguments.animate and not experiment.lab.films:
             raise InputError("only the labs vacuum and cleaners have routes to animate")
+        folder.check(experiment, rescoring=arguments.rescore)
+        with redirect_stdout(sys.stderr):
+            for source in filter(None, (replayed_whole(arguments), folder)):
+                experiment = with_saved_cells(experiment, source)
         if arguments.estimate:
             folder.check(experiment)
             expected, _ = _look_ahead(experiment, folder)
@@ -67,7 +73,7 @@ def _list_labs(as_json: bool) -> bool:
 
 def _look_ahead(experiment: Experiment, folder: Folder) -> tuple[Estimate, list[Cell]]:
     done, left = defaultdict(list), []
-    for cell in experiment.lab.cells():
+    for cell in experiment.cells():
         if saved := folder.saved(cell):
             done[kind_of(cell)].append(saved.usage)
         else:
@@ -96,7 +102,11 @@ def _run(experiment: Experiment, folder: Folder, arguments: Namespace) -> str | 
     note(_in_words(expected, experiment))
     if not cells:
         return None
-    if expected.dollars != 0 and sys.stdin.isatty() and not arguments.yes:
+    if not (expected.is_free or arguments.yes):
+        if not sys.stdin.isatty():
+            raise InputError(
+                "this lab may cost money, and there is no terminal to ask at; add --yes to go ahead"
+            )
         note("Go ahead? [y/N]")
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             return "you chose not to go ahead"

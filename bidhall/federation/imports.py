@@ -58,7 +58,7 @@ def loading_afresh() -> Iterator[list[Path]]:
 
     They stay in `sys.modules` until the outermost such block ends.
     """
-    before, files = set(sys.modules), list[Path]()
+    before, paths, files = set(sys.modules), set(sys.path), list[Path]()
     roots, outer = dict[Path, _PrivateRoot](), _made.get()
     made = [] if outer is None else outer
     fresh_token, made_token = _fresh.set(roots), _made.set(made)
@@ -68,6 +68,9 @@ def loading_afresh() -> Iterator[list[Path]]:
         _fresh.reset(fresh_token)
         _made.reset(made_token)
         made += roots.values()
+        _roots.update(
+            Path(folder).resolve() for folder in set(sys.path) - paths
+        )  # The user's files added these.
         own, ended = (
             {root.__name__ for root in each} for each in (roots.values(), made if outer is None else ())
         )
@@ -86,7 +89,7 @@ def _file_of(module: object) -> str:
 
 def _is_users(file: str) -> bool:
     is_installed = is_library(file) or "site-packages" in Path(file).parts
-    return not is_installed and any(Path(file).is_relative_to(root) for root in _roots)
+    return not is_installed and bool(file) and not _roots.isdisjoint(Path(file).resolve().parents)
 
 
 def _root_of(path: Path) -> Path:

@@ -38,6 +38,8 @@ class Estimate:
     basis: str
     most: dict[str, float]
     """What the budgets of these cells add up to."""
+    is_free: bool
+    """Whether no call could cost anything, however many are made."""
 
 
 def kind_of(cell: Cell) -> Kind:
@@ -87,7 +89,8 @@ async def estimate(
         name: limits[name] * len(cells) for name in ("steps", "tokens", "dollars") if name in limits
     }
     dollars = microdollars / 1e6 if all(tariffs.values()) else None
-    return Estimate(len(cells), round(calls), round(total), dollars, " and ".join(basis), most)
+    is_free = all(tariff and not tariff(1_000_000, 1_000_000, 0, 0) for tariff in tariffs.values())
+    return Estimate(len(cells), round(calls), round(total), dollars, " and ".join(basis), most, is_free)
 
 
 def _dearest(experiment: Experiment, cell: Cell) -> Brain:

@@ -1,6 +1,7 @@
 """From what the user asked for to a lab that is ready to run."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from pydantic import BaseModel
 
 from bidhall.agents.work import digest
 from bidhall.labs.catalogue import NAMES, built_in, settings_of
-from bidhall.labs.design import Lab
+from bidhall.labs.design import Cell, Lab
 from bidhall.labs.lab_files import LabFile, own_lab, read_lab_file, scorer_named
 from bidhall.labs.results import chosen_columns
 from bidhall.labs.task_files import check_sendable, read_tasks
@@ -46,6 +47,15 @@ class Experiment:
     seed: int
     columns: dict[str, str]
     """Each heading of the table of results, and the column under it."""
+    base: Path
+    """The lab file's folder, or else the current one."""
+    key_files: tuple[Path, ...] = ()
+    """The files of the tasks and the scorer, which no agent may read."""
+    only: frozenset[str] | None = None
+    """The names of its cells, if they are not all the lab's."""
+
+    def cells(self) -> Iterator[Cell]:
+        return (cell for cell in self.lab.cells() if self.only is None or cell.name in self.only)
 
     def budget(self) -> Budget:
         return Budget(**self.lab.budget)
@@ -53,11 +63,13 @@ class Experiment:
     def identity(self) -> dict[str, Any]:
         """Cells belong in one table only if they agree on all of this. Answers and the scorer may change."""
         lab = self.lab
+        # What such a file holds is part of a task or a condition, and where it lies does not matter.
+        files = getattr(built_in(lab.name), "FILE_SETTINGS", ()) if lab.settings else ()
         return {
             "lab": lab.name,
             "brain": self.brain or "as declared",
             "seed": self.seed,
-            **{f"setting {name}": value for name, value in lab.settings.items()},
+            **{f"setting {name}": value for name, value in lab.settings.items() if name not in files},
             "budget": as_text(dict(sorted(lab.budget.items()))),
             **{f"condition {each.name}": each.digest for each in lab.conditions},
             **{f"task {each.id}": digest(as_text([each.input, each.world])) for each in lab.problems},
@@ -93,7 +105,17 @@ def prepare(recipe: Recipe) -> Experiment:
     brain = recipe.brain or file.brain or ("rules" if file.lab else None)
     if not recipe.brain and file.brain and (recording := re.fullmatch("replay:(.+)", file.brain)):
         brain = f"replay:{path.parent / user_path(recording[1])}"
-    return Experiment(recipe, lab, brain, seed, chosen_columns(recipe.columns or file.columns, lab))
+    columns = chosen_columns(recipe.columns or file.columns, lab)
+    keys = (
+        *_key_files(Path(), recipe.tasks, recipe.scorer),
+        *_key_files(path.parent, file.tasks, file.scorer),
+    )
+    return Experiment(recipe, lab, brain, seed, columns, path.parent.resolve(), keys)
+
+
+def _key_files(folder: Path, tasks: str | None, scorer: str | None) -> list[Path]:
+    names = [tasks, scorer and scorer.rpartition(":")[0]]
+    return [(folder / user_path(name)).absolute() for name in names if name]
 
 
 def _lab(path: Path, file: LabFile, recipe: Recipe, tasks: Path | None, seed: int) -> Lab:

@@ -17,23 +17,28 @@ from bidhall.federation.narration import narrate
 from bidhall.labs.design import Cell
 from bidhall.labs.experiment import Experiment, Recipe
 from bidhall.labs.outcomes import Saved
+from bidhall.labs.places import places_from, relocated, usual_places
+from bidhall.labs.sources import changed_file
 from bidhall.protocols.errors import InputError
 from bidhall.protocols.events import Event
 from bidhall.protocols.text import printable
 
 M = TypeVar("M", bound=BaseModel)
 
+VERSION = 2
 MANIFEST = "lab.json"
 _OURS = ("results.csv", "report.html", "report.md", "cells", "logs", "plots", "recordings")
 
 
 class Manifest(BaseModel):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     bidhall: str
     python: str
     started: str
     recipe: Recipe
     identity: dict[str, Any]
+    places: dict[str, str] = {}
+    """The recipe's files by their paths from this folder. Version 1 recorded none."""
 
 
 class Folder:
@@ -41,7 +46,22 @@ class Folder:
         self.path = path
 
     def manifest(self) -> Manifest | None:
-        return _read(self.path / MANIFEST, Manifest)
+        """Its recipe names the files where they are now."""
+        if manifest := _read(self.path / MANIFEST, Manifest):
+            places = manifest.places if manifest.version > 1 else usual_places(manifest.recipe)
+            manifest.recipe = relocated(manifest.recipe, self.path, places)
+        return manifest
+
+    def cells(self) -> dict[str, Saved]:
+        """Every saved cell, by name."""
+        files = sorted((self.path / "cells").glob("[!.]*_*_*.json"))
+        return {
+            file.stem: saved for file in files if file.stem.count("_") == 2 and (saved := _read(file, Saved))
+        }
+
+    def sources(self) -> dict[str, str]:
+        """The digests of the user's files that the saved cells read."""
+        return {name: digest for saved in self.cells().values() for name, digest in saved.files.items()}
 
     def check(self, experiment: Experiment, *, rescoring: bool = False) -> None:
         """Refuse to put cells beside others that they cannot be compared with."""
@@ -51,18 +71,37 @@ class Folder:
             return
         if not any((self.path / "cells").glob("*.json")):
             return
+        binding = self._binding(manifest)
         for key, now in experiment.identity().items():
-            kind, then = key.split()[0], manifest.identity.get(key, now)
-            if then != now and not (rescoring and kind == "condition"):
-                how = (
+            kind, then = key.split()[0], binding.get(key, now)
+            is_replay = kind == "brain" and all(brain.startswith("replay:") for brain in (then, now))
+            if then != now and not (rescoring and (kind == "condition" or is_replay)):
+                raise self._unmixable(
                     f"{key} has changed since"
                     if kind in ("task", "condition")
                     else f"{key} was {then}, and is now {now}"
                 )
-                raise InputError(
-                    f"{self.path} holds results that cannot be mixed with these: the {how}; "
-                    "go back to that, or choose another --out"
-                )
+        if not rescoring and (file := changed_file(self.sources(), experiment.base)):
+            raise self._unmixable(f"file {file} has changed since the agents read it")
+
+    def _binding(self, manifest: Manifest) -> dict[str, Any]:
+        """Its identity, less the tasks and conditions of which no cell is saved."""
+        used = {
+            key
+            for cell in self.cells().values()
+            for key in (f"task {cell.task}", f"condition {cell.condition}")
+        }
+        return {
+            key: value
+            for key, value in manifest.identity.items()
+            if key in used or not key.startswith(("task ", "condition "))
+        }
+
+    def _unmixable(self, how: str) -> InputError:
+        return InputError(
+            f"{self.path} holds results that cannot be mixed with these: the {how}; "
+            "go back to that, or choose another --out"
+        )
 
     @contextmanager
     def held(self, experiment: Experiment, *, rescoring: bool = False) -> Iterator[Manifest]:
@@ -72,12 +111,14 @@ class Folder:
             with FileLock(self.path / ".lock", timeout=0):
                 self.check(experiment, rescoring=rescoring)
                 old = self.manifest() if any((self.path / "cells").glob("*.json")) else None
+                earlier = self._binding(old) if old else {}
                 manifest = Manifest(
                     bidhall=old.bidhall if old else __version__,
                     python=old.python if old else platform.python_version(),
                     started=old.started if old else datetime.now(UTC).isoformat(timespec="seconds"),
                     recipe=experiment.recipe,
-                    identity=experiment.identity() | (old.identity if old else {}),
+                    identity=earlier | experiment.identity() | earlier,
+                    places=places_from(self.path, experiment.recipe),
                 )
                 self.write(MANIFEST, manifest.model_dump_json(indent=2))
                 yield manifest
@@ -125,6 +166,16 @@ class Folder:
         draft.replace(path)
 
 
+def is_a_result(path: Path) -> bool:
+    """Whether a lab wrote this file or folder. An earlier lab's results hold the answers too."""
+    return any(
+        place.name.casefold().removesuffix(".new") in (MANIFEST, *_OURS)
+        and place.with_name(MANIFEST).is_file()
+        and (place.with_name(".lock").exists() or place.with_name("cells").is_dir())
+        for place in (path, *path.parents)
+    )
+
+
 def _event(flat: dict[str, Any]) -> Event:
     head = {name: flat.pop(name) for name in Event.model_fields if name in flat and name != "data"}
     return Event(**head, data=flat)
@@ -135,7 +186,7 @@ def _read(path: Path, model: type[M]) -> M | None:
         return None
     try:
         value = json.loads(path.read_bytes())
-        if value["version"] <= 1:
+        if value["version"] <= VERSION:
             return model.model_validate(value)
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged; restore it or delete it") from None

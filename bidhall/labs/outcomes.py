@@ -8,7 +8,7 @@ from bidhall.protocols.budget import Usage
 
 
 class Saved(BaseModel):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     bidhall: str
     condition: str
     task: str
@@ -22,3 +22,5 @@ class Saved(BaseModel):
     seconds: float = 0
     prompts: dict[str, list[str]] = {}
     """The instructions that each agent's brain was given."""
+    files: dict[str, str] = {}
+    """The digest of each of the user's files that it read. Version 1 recorded none."""

@@ -102,8 +102,10 @@ def as_csv(rows: Sequence[Row], columns: dict[str, str]) -> str:
 
 
 def _inert(value: Any) -> str:
-    """A spreadsheet would run text that begins like a formula."""
+    """A spreadsheet would run text that begins like a formula, as might a part that follows a semicolon."""
     if isinstance(value, float):
         return f"{value:.6f}".rstrip("0").rstrip(".")
     text = "" if value is None else as_text(value)
-    return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\r]", text) and not re.fullmatch(r"-[\d.]+", text) else text
+    if re.fullmatch(r"-[\d.]+", text):
+        return text
+    return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])|^(?=[\t\r])", r"\1'", text)

@@ -1,11 +1,8 @@
 """Running cells. Each worker has a real hub of its own, and puts one cell's agents on it at a time."""
 
-import os
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
-from tempfile import TemporaryDirectory
-from unittest.mock import patch
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import nullcontext
 
 import anyio
 
@@ -19,8 +16,10 @@ from bidhall.federation.venues import Venue, own_hub
 from bidhall.labs.design import Cell
 from bidhall.labs.experiment import Experiment
 from bidhall.labs.folder import Folder
+from bidhall.labs.isolation import isolated
 from bidhall.labs.metering import Meter, Pace, brain_for
 from bidhall.labs.outcomes import Saved
+from bidhall.labs.sources import changed_file, differing_file
 from bidhall.protocols.budget import Usage
 from bidhall.protocols.definitions import with_own
 from bidhall.protocols.errors import HubError
@@ -29,16 +28,6 @@ from bidhall.protocols.events import Event
 
 class Outage(Exception):
     """The model could not be had. That says nothing of the condition, so the cell is left to be run again."""
-
-
-@contextmanager
-def own_home() -> Iterator[None]:
-    """Hundreds of runs do not belong in the user's BIDHALL_HOME, and its notes do not belong in an experiment."""
-    with (
-        TemporaryDirectory(prefix="bidhall-lab-", ignore_cleanup_errors=True) as home,
-        patch.dict(os.environ, BIDHALL_HOME=home, BIDHALL_RECORD=""),
-    ):
-        yield
 
 
 async def run_cells(
@@ -53,6 +42,7 @@ async def run_cells(
 ) -> str | None:
     """Save each cell as it ends. Returns the reason for stopping short, if there is one."""
     reasons: list[str] = []
+    sources = folder.sources()
 
     async def run(cell: Cell, venue: Venue) -> bool:
         if max_calls is not None and pace.calls >= max_calls:
@@ -67,6 +57,16 @@ async def run_cells(
             recording.unlink(missing_ok=True)
             reasons.append(str(outage))
             return False
+        changed = differing_file(saved.files, sources)
+        if saved.status != "done":  # It may have failed for want of a file.
+            changed = changed or changed_file(sources, experiment.base)
+        if changed:
+            recording.unlink(missing_ok=True)
+            reasons.append(
+                f"{changed} has changed since the agents first read it; go back to that, or choose another --out"
+            )
+            return False
+        sources.update(saved.files)
         if recording.exists() and not recording.stat().st_size:
             recording.unlink()
         folder.save(cell, saved, events)
@@ -95,6 +95,14 @@ async def on_hubs(
 
 
 async def run_cell(
+    experiment: Experiment, cell: Cell, venue: Venue, meter: Meter
+) -> tuple[Saved, list[Event]]:
+    with isolated(experiment) as sources:
+        saved, events = await _attempt(experiment, cell, venue, meter)
+    return saved.model_copy(update={"files": sources.digests()}), events
+
+
+async def _attempt(
     experiment: Experiment, cell: Cell, venue: Venue, meter: Meter
 ) -> tuple[Saved, list[Event]]:
     trial, start = cell.trial(experiment.seed), time.monotonic()

@@ -86,6 +86,21 @@ def test_a_fresh_load_shares_nothing_and_leaves_nothing(tmp_path):
     assert files == [tmp_path / "clerk.py"] and set(sys.modules) == before
 
 
+def test_a_module_from_a_folder_that_the_file_adds_to_the_path_is_fresh_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for folder in ("agents", "lib"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "lib/ledger_lib.py").write_text("SEEN = []")
+    (tmp_path / "agents/a.py").write_text(
+        f"import sys\nsys.path.insert(0, {str(tmp_path / 'lib')!r})\nfrom ledger_lib import SEEN\nf = lambda: SEEN"
+    )
+    lists = []
+    for _ in range(2):
+        with loading_afresh():
+            lists.append(load_function("agents/a.py:f", tmp_path)())
+    assert lists[0] is not lists[1]
+
+
 @pytest.mark.parametrize("line", ["KEY = 1", "[KEY]", "x = {KEY = 1}", "x = '''a''''\nKEY = 1"])
 @pytest.mark.parametrize("part", ["a", ' "a#" ', "'a'"])
 def test_a_long_dotted_key_nests_too_deep(tmp_path, line, part):

@@ -6,10 +6,11 @@ import pytest
 
 from bidhall.labs.experiment import Recipe, prepare
 from bidhall.labs.folder import Folder
+from bidhall.labs.isolation import own_home
 from bidhall.labs.metering import Pace
 from bidhall.labs.report import plots
 from bidhall.labs.report.writing import findings
-from bidhall.labs.runner import own_home, run_cells
+from bidhall.labs.runner import run_cells
 from tests.model_servers import OpenAIServer
 
 
@@ -39,11 +40,11 @@ def run_lab(tmp_path):
 
 @pytest.fixture
 def lab(cli, tmp_path, monkeypatch):
-    """`bidhall lab ... --out out`, with blank plots, which are slow to draw. It gains `rows` and `report`."""
+    """`bidhall lab ... --out out --yes`, with blank plots, which are slow to draw. It gains `rows` and `report`."""
     monkeypatch.setattr(plots, "_drawn", lambda *_: "<svg/>")
 
     def run(*arguments, out="out"):
-        ran = cli("lab", *arguments, "--out", out)
+        ran = cli("lab", *arguments, "--out", out, "--yes")
         if (table := tmp_path / out / "results.csv").exists():
             ran.rows = list(csv.DictReader(table.read_text(encoding="utf-8").splitlines()))
             ran.report = (tmp_path / out / "report.md").read_text(encoding="utf-8")

@@ -11,6 +11,7 @@ import pytest
 
 from bidhall.cli.lab_options import SHIPPED
 from bidhall.labs.metering import Pace
+from bidhall.labs.results import as_csv
 from tests.model_servers import Say
 from tests.processes import eventually
 
@@ -138,11 +139,16 @@ def test_a_rate_spaces_calls_evenly():
 
 @pytest.mark.skipif(os.name == "nt", reason="it needs SIGKILL")
 def test_a_killed_lab_goes_on_and_a_running_one_keeps_its_folder(lab, own, spawn):
-    process = spawn("lab", "sums.toml", "--out", "out", "--rate", 240, "--jobs", 1)
+    (temporary := own / "temporary").mkdir()
+    process = spawn(
+        "lab", "sums.toml", "--out", "out", "--rate", 240, "--jobs", 1, env={"TMPDIR": str(temporary)}
+    )
     eventually(lambda: list((own / "out/cells").glob("*.json")))
     assert "another lab is writing" in lab("sums.toml").err
+    assert list(temporary.glob("bidhall-lab-*"))
     process.kill()
     process.wait()
+    eventually(lambda: not list(temporary.glob("bidhall-lab-*")))
     ran = lab("sums.toml")
     assert (ran.status, len(ran.rows)) == (0, 16) and "16 cells to run" not in ran.err
 
@@ -153,6 +159,7 @@ def test_a_killed_lab_goes_on_and_a_running_one_keeps_its_folder(lab, own, spawn
         (["nope"], "there is no lab 'nope'"),
         (["guards", "--set", "colour=red"], "has no setting 'colour'"),
         (["negotiation", "--set", "noise=2"], "noise: Input should be less than or equal to 1"),
+        (["guards", "--set", "turns=1", "--set", "turns = 2"], "gives turns twice, as 1 and as 2"),
         (["autonomy", "--columns", "Mark=grade"], "there is no column 'grade'"),
         (["autonomy", "--conditions", "robot"], "has no condition 'robot'"),
         (["autonomy", "--tasks", "sums.csv"], "makes its own tasks"),
@@ -206,3 +213,18 @@ def test_a_change_to_a_file_that_an_agent_imports_is_noticed(lab, own):
 def test_a_share_that_is_too_small_is_pointed_out(lab):
     only = ["--conditions", "contract-net", "--limit", 1, "--max-brain-calls", 20]
     assert "A budget stopped some agent in these runs: 1 contract-net" in lab("single-vs-multi", *only).out
+
+
+@pytest.mark.parametrize(
+    "price", [[], ["--price", "openai:test-model=0.0001,0.0001"]], ids=["unknown", "tiny"]
+)
+def test_with_no_terminal_nothing_is_spent_without_a_yes(cli, own, model, price):
+    ran = cli("lab", "sums.toml", "--brain", model.spec, *price)
+    assert ran.status == 2 and "add --yes" in ran.err and not model.requests
+
+
+@pytest.mark.parametrize(
+    ("text", "written"), [("=1+1", "'=1+1"), ("x;=1+1", "x;'=1+1"), ("a; @b", "a;' @b"), ("-2.5", "-2.5")]
+)
+def test_no_part_of_a_cell_is_a_formula(text, written):
+    assert as_csv([{"answer": text}], {"answer": "answer"}).splitlines()[1] == written

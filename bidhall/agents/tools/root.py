@@ -7,6 +7,7 @@ from collections import deque
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
+from bidhall.agents.confinement import is_withheld
 from bidhall.agents.tools.documents import read_text
 from bidhall.agents.tools.tool import ToolError
 from bidhall.protocols.errors import InputError
@@ -21,7 +22,10 @@ _NEW_NAME = re.compile(
 
 
 class Root:
-    """A folder without its hidden files (those whose names begin with a dot) and links that lead out."""
+    """A folder without its hidden files (those whose names begin with a dot) and links that lead out.
+
+    What a confinement withholds is hidden too.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = Path(os.path.realpath(folder))
@@ -95,7 +99,7 @@ class Root:
         return files, complete and allowance >= 0
 
     def _is_shown(self, entry: os.DirEntry[str]) -> bool:
-        if entry.name.startswith("."):
+        if entry.name.startswith(".") or is_withheld(Path(entry)):
             return False
         try:
             if entry.is_file(follow_symlinks=False):
@@ -109,7 +113,7 @@ class Root:
             return False
 
     def _is_hidden(self, path: Path) -> bool:
-        return any(part.startswith(".") for part in path.relative_to(self._folder).parts)
+        return any(part.startswith(".") for part in path.relative_to(self._folder).parts) or is_withheld(path)
 
     def _outside(self, name: str) -> ToolError:
         return ToolError(f"{cut(name, 200)} is outside the folder that you may read; {self._advice(name)}")

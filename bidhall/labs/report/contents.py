@@ -193,9 +193,10 @@ def _failures(rows: Sequence[Row]) -> list[Block]:
 
 def _provenance(experiment: Experiment, manifest: Manifest) -> list[Block]:
     lab = experiment.lab
+    times = f"{lab.repeats} time(s)" if experiment.only is None else f"up to {lab.repeats} time(s)"
     facts = {
         "Seed": str(experiment.seed),
-        "Tasks and repeats": f"{len(lab.problems):,} tasks, each run {lab.repeats} time(s) in each of its conditions",
+        "Tasks and repeats": f"{len(lab.problems):,} tasks, each run {times} in each of its conditions",
         "Budget of each run": ", ".join(f"{name} {as_text(limit)}" for name, limit in lab.budget.items())
         or "none",
         "Settings": ", ".join(f"{name} = {as_text(value)}" for name, value in lab.settings.items()) or "none",

@@ -21,7 +21,7 @@ class Findings:
 
 
 def findings(experiment: Experiment, folder: Folder) -> Findings:
-    lab, cells = experiment.lab, list(experiment.lab.cells())
+    lab, cells = experiment.lab, list(experiment.cells())
     rows = [row_of(lab, cell, saved, folder.events(cell)) for cell in cells if (saved := folder.saved(cell))]
     if lab.conclusion:
         return Findings(rows, [], len(cells), lab.conclusion(rows) if rows else "")
