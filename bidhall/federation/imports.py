@@ -41,7 +41,12 @@ def import_file(path: Path) -> ModuleType:
         for module in list(sys.modules.values()):
             if _file_of(module) == str(path):
                 return module
-        if "." not in path.stem and all(map(_has_its_names_free, {root, path.parent})):
+        top = [*packages, path.stem][0]
+        if (
+            "." not in path.stem
+            and top not in sys.stdlib_module_names
+            and all(map(_has_its_names_free, {root, path.parent}))
+        ):
             sys.path += [
                 folder for folder in dict.fromkeys(map(str, (root, path.parent))) if folder not in sys.path
             ]
@@ -106,6 +111,8 @@ def _has_its_names_free(folder: Path) -> bool:
     except OSError:
         return False
     for entry in entries:
+        if entry.stem in sys.stdlib_module_names:  # The standard library comes first either way.
+            continue
         if entry.stem.isidentifier() and (entry.suffix == ".py" or _holds_python(entry)):
             try:
                 spec = find_spec(entry.stem)
