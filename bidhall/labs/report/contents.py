@@ -32,9 +32,9 @@ RULES = (
 METHOD = (
     "Each condition is compared with the baseline on the same tasks. A task's repeats are averaged first, since they "
     "are not independent. The intervals are Student's t at 95%; for success, one imagined win and one imagined loss "
-    "are added, so that a few tasks cannot look like certainty. A condition is called better or worse only if it "
-    "passes Holm's correction for all the comparisons here, so an interval can miss zero and still be inconclusive. "
-    "Inconclusive does not mean equal."
+    "are added, so that a few tasks cannot look like certainty. A condition is called better or worse only if "
+    "both that test and the exact sign-flip test pass Holm's correction for all the comparisons here, so an interval "
+    "can miss zero and still be inconclusive. Inconclusive does not mean equal."
 )
 
 
@@ -193,9 +193,10 @@ def _failures(rows: Sequence[Row]) -> list[Block]:
 
 def _provenance(experiment: Experiment, manifest: Manifest) -> list[Block]:
     lab = experiment.lab
+    times = f"{lab.repeats} time(s)" if experiment.only is None else f"up to {lab.repeats} time(s)"
     facts = {
         "Seed": str(experiment.seed),
-        "Tasks and repeats": f"{len(lab.problems):,} tasks, each run {lab.repeats} time(s) in each of its conditions",
+        "Tasks and repeats": f"{len(lab.problems):,} tasks, each run {times} in each of its conditions",
         "Budget of each run": ", ".join(f"{name} {as_text(limit)}" for name, limit in lab.budget.items())
         or "none",
         "Settings": ", ".join(f"{name} = {as_text(value)}" for name, value in lab.settings.items()) or "none",
