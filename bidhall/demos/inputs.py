@@ -25,10 +25,21 @@ def asks_to(verbs: str, goal: str) -> bool:
     return bool(re.search(rf"\b({verbs})\b", plain(goal))) and not re.search(refusal, plain(goal))
 
 
+def table_file(path: Path) -> Path:
+    """A demo's CSV file, or the .xlsx workbook that was saved in its place."""
+    workbook = path.with_suffix(".xlsx")
+    if path.suffix != ".csv" or not workbook.is_file():
+        return path
+    if path.is_file():
+        raise InputError(f"{path.parent} has both {path.name} and {workbook.name}; remove one")
+    return workbook
+
+
 def read_keyed(
     path: Path, model: type[Row], column: str, samples: Path, check: Callable[[Row], str | None] | None = None
 ) -> dict[str, Row]:
     """A CSV file's rows under the plain form of one column. `check` may return a complaint about a row."""
+    path = table_file(path)
     if not path.is_file():
         raise InputError(f"there is no {path}; copy the sample files from {samples} and edit them")
     rows = read_table(path, model)

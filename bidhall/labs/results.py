@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from bidhall.labs.scoring import final_answer, text_of
 from bidhall.protocols.errors import InputError
 from bidhall.protocols.events import Event
 from bidhall.protocols.tasks import read_spending
-from bidhall.protocols.text import as_text, cut
+from bidhall.protocols.text import as_text, cut, spreadsheet_text
 
 FIRST = ("condition", "task", "repeat", "correct", "tokens")
 USUAL: tuple[str, ...] = (
@@ -102,10 +101,7 @@ def as_csv(rows: Sequence[Row], columns: dict[str, str]) -> str:
 
 
 def _inert(value: Any) -> str:
-    """A spreadsheet would run text that begins like a formula, as might a part that follows a semicolon."""
+    """A value as the text of a cell, which no spreadsheet runs as a formula."""
     if isinstance(value, float):
         return f"{value:.6f}".rstrip("0").rstrip(".")
-    text = "" if value is None else as_text(value)
-    if re.fullmatch(r"-[\d.]+", text):
-        return text
-    return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])|^(?=[\t\r])", r"\1'", text)
+    return "" if value is None else spreadsheet_text(as_text(value))

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from openpyxl import Workbook
 
 from bidhall import InputError
 from bidhall.labs.experiment import Recipe, prepare
@@ -205,3 +206,12 @@ def test_a_title_with_a_semicolon_is_one_name(lab, model, tmp_path):
     last = (tmp_path / "out/recordings/single_1_1.jsonl").read_text()
     assert r"Documents: \"Oak; a history\"; Elm; ELM (3)" in last
     assert "Old." in last and "Tall." in last and "there is no document" not in last
+
+
+def test_a_workbook_gives_the_same_tasks_as_csv(tmp_path):
+    book = Workbook()
+    for row in (["Question", "Answer"], ["What is 9 / 8?", 1.125]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    (tmp_path / "t.csv").write_text("Question,Answer\nWhat is 9 / 8?,1.125\n")
+    assert read_tasks(tmp_path / "t.xlsx") == read_tasks(tmp_path / "t.csv")

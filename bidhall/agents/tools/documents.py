@@ -1,6 +1,5 @@
 """Reading a text file as people really save it. Every reader of users' files starts here."""
 
-import codecs
 import stat
 from pathlib import Path
 from typing import NamedTuple
@@ -9,15 +8,6 @@ from bidhall.protocols.errors import InputError
 
 FILE_BYTES = 10_000_000
 """The largest file that is read."""
-
-# UTF-32 comes first because its little-endian mark begins with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_SAMPLE = 4096
 
 
 class Decoded(NamedTuple):
@@ -73,16 +63,3 @@ def read_bytes(path: Path, most_bytes: int = FILE_BYTES) -> bytes:
         raise InputError(f"{path} is larger than {most_bytes // 1_000_000} MB; split it into smaller files")
     kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
     raise InputError(f"{path} is {kind}; name a text file")
-
-
-def wide_encoding(data: bytes) -> str | None:
-    """The name of the form of UTF-16 or UTF-32 that these bytes are in, if any."""
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    # With no mark, UTF-16 gives itself away: in Latin script every other byte is zero.
-    even, odd = data[0:_SAMPLE:2], data[1:_SAMPLE:2]
-    for high, low, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 10:
-            return encoding
-    return None

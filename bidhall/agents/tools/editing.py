@@ -6,12 +6,11 @@ import re
 import secrets
 import shutil
 import threading
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from bidhall.agents.tools.documents import FILE_BYTES, read_bytes, wide_encoding
+from bidhall.agents.tools.documents import FILE_BYTES, decode, read_bytes
 from bidhall.agents.tools.root import Root
 from bidhall.agents.tools.tool import Tool, ToolError, tool
 from bidhall.protocols.errors import InputError
@@ -94,15 +93,16 @@ def _as_stored(file: Path, text: str, name: str) -> tuple[str, str]:
     """The text with its byte order mark and its own line ends, and the encoding that gives back its bytes."""
     try:
         data = read_bytes(file)
+        encoding = decode(data, name).encoding
     except InputError:
         raise ToolError(f"{name} cannot be read") from None
-    if (wide := wide_encoding(data)) in ("utf-16", "utf-32"):
-        wide = f"{wide}-{'le' if data.startswith(codecs.BOM_UTF16_LE) else 'be'}"
-    for encoding in [wide] if wide else ["utf-8", "cp1252"]:
-        with suppress(UnicodeDecodeError):
-            stored = data.decode(encoding)
-            if _LINE_END.sub("\n", stored.lstrip("\ufeff")) == text:
-                return stored, encoding
+    if encoding in ("utf-16", "utf-32"):
+        encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
+    elif encoding in ("ascii", "utf-8-sig"):
+        encoding = "utf-8"
+    stored = data.decode(encoding)
+    if stored.encode(encoding, "replace") == data and _LINE_END.sub("\n", stored.lstrip("\ufeff")) == text:
+        return stored, encoding
     raise ToolError(f"{name} has damaged characters, which an edit would lose; save it as UTF-8 first")
 
 

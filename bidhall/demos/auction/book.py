@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from bidhall import InputError
 from bidhall.agents.tools import read_table
 from bidhall.demos.auction.strategies import STRATEGIES, Interest
-from bidhall.demos.inputs import plain, read_keyed
+from bidhall.demos.inputs import plain, read_keyed, table_file
 
 SAMPLES = Path(__file__).with_name("data")
 MOST_STEPS = 500
@@ -25,7 +25,11 @@ def read_book(data: Path | None) -> tuple[list[Lot], dict[str, dict[str, Interes
     """The lots, and each bidder's interests by the name of the lot."""
     folder = data or SAMPLES
     lots = read_keyed(folder / "lots.csv", Lot, "lot", SAMPLES, _check_lot)
-    path, names, interests = folder / "bidders.csv", dict[str, str](), dict[str, dict[str, Interest]]()
+    path, names, interests = (
+        table_file(folder / "bidders.csv"),
+        dict[str, str](),
+        dict[str, dict[str, Interest]](),
+    )
     for line, row in read_table(path, Interest).items():
         name = names.setdefault(plain(row.bidder), row.bidder)
         own, lot = interests.setdefault(name, {}), lots.get(plain(row.lot))

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, Validatio
 
 from bidhall import InputError
 from bidhall.agents.tools import read_table, read_text
+from bidhall.demos.inputs import table_file
 
 MOST_MESSAGES = 40
 
@@ -97,7 +98,7 @@ class Records:
 
 def read_records(folder: Path) -> Records:
     for name in ("kitchen.toml", "sales.csv", "preorders.csv", "inventory.csv"):
-        if not (folder / name).is_file():
+        if not table_file(folder / name).is_file():
             samples = Path(__file__).with_name("data")
             raise InputError(
                 f"there is no {folder / name}; copy the sample files from {samples} and edit them"
@@ -105,9 +106,9 @@ def read_records(folder: Path) -> Records:
     kitchen = _read_kitchen(folder / "kitchen.toml")
     return Records(
         kitchen,
-        _read_sales(folder / "sales.csv", kitchen),
-        list(read_table(folder / "preorders.csv", Preorder).values()),
-        _read_inventory(folder / "inventory.csv"),
+        _read_sales(table_file(folder / "sales.csv"), kitchen),
+        list(read_table(table_file(folder / "preorders.csv"), Preorder).values()),
+        _read_inventory(table_file(folder / "inventory.csv")),
         _read_mail(folder / "emails"),
     )
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from bidhall import InputError
 from bidhall.agents.tools import read_table
-from bidhall.demos.inputs import plain, read_keyed
+from bidhall.demos.inputs import plain, read_keyed, table_file
 
 SAMPLES = Path(__file__).with_name("data")
 KINDS = ("processor", "acoustic", "seismic")
@@ -32,7 +32,7 @@ def read_terrain(data: Path | None) -> tuple[list[Node], list[Vehicle]]:
     folder = data or SAMPLES
     nodes = read_keyed(folder / "nodes.csv", Node, "node", SAMPLES, _check_kind).values()
     vehicles: dict[int, Vehicle] = {}
-    for line, vehicle in read_table(folder / "vehicles.csv", Vehicle).items():
+    for line, vehicle in read_table(table_file(folder / "vehicles.csv"), Vehicle).items():
         if vehicles.setdefault(vehicle.hertz, vehicle) is not vehicle:
             raise InputError(
                 f"{folder / 'vehicles.csv'}, line {line}: another vehicle has {vehicle.hertz} hertz"

@@ -82,7 +82,7 @@ async def test_a_bad_edit_changes_nothing(root, edit, path, old, cause):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b"one caf\xe9", "cp1252, which cannot hold"), ("one éé".encode() + b"\xff", "damaged")],
+    [(b"one caf\xe9", "cp1252, which cannot hold"), ("one éé".encode() + b"\xe2\x82", "damaged")],
 )
 async def test_an_edit_that_would_lose_characters_is_refused(root, edit, data, cause):
     (root / "a.txt").write_bytes(data)
