@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -10,6 +11,11 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    if Path(".env").is_file():
+        pytest.exit("move .env out of this folder first, so that no test can use your keys", returncode=2)
 
 
 @pytest.fixture(scope="session")

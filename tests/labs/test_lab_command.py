@@ -194,8 +194,8 @@ def test_the_shipped_recordings_replay_to_the_published_results(lab, name):
     def essentials(rows):
         return [{key: row[key] for key in row.keys() - {"seconds", "dollars", "brain"}} for row in rows]
 
-    published = csv.DictReader((SHIPPED / "smollm2" / name / "results.csv").read_text().splitlines())
-    assert essentials(lab(name, "--replay", "smollm2").rows) == essentials(published)
+    published = csv.DictReader((SHIPPED / "granite" / name / "results.csv").read_text().splitlines())
+    assert essentials(lab(name, "--replay", "granite").rows) == essentials(published)
 
 
 def test_a_change_to_a_file_that_an_agent_imports_is_noticed(lab, own):

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from tests.model_servers import Fail, OpenAIServer
+from tests.model_providers import OllamaServer
+from tests.model_servers import Fail
 
 CALLS = ["autonomy", "--conditions", "one-call", "--set", "tasks=18", "--set", "orders=2", "--jobs", 1]
 
@@ -44,8 +45,8 @@ def test_a_prompt_that_is_too_long_for_the_model_is_a_result(lab, model):
 
 
 def test_a_model_that_ollama_lacks_is_an_outage(lab, monkeypatch):
-    with OpenAIServer() as server:  # It answers 404 when it is asked about the model.
-        monkeypatch.setenv("OLLAMA_BASE_URL", f"{server.url}/v1")
+    with OllamaServer() as server:
+        server.install(monkeypatch)
         ran = lab(*CALLS, "--limit", 2, "--brain", "ollama:absent")
     assert (ran.status, getattr(ran, "rows", [])) == (1, []) and "ollama pull absent" in ran.err
 

@@ -1,11 +1,11 @@
 """`calls=json`: each step is one JSON object, held to the schemas of the loop's own tools."""
 
 import json
-from typing import Literal
+from typing import Annotated, Literal
 
 import jsonschema
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from bidhall import Loop
 from bidhall.agents.brains import Prompt, ToolSpec, UserTurn
@@ -75,6 +75,20 @@ async def test_the_tools_are_listed_with_their_types(server):
     await loop(server, step("finish", answer="No.")).run("Go.")
     signature = '- send(to: {city: string, floor?: integer}, by?: "post" | "hand"): Send the parcel.'
     assert signature in server.requests[0].instructions
+
+
+@on_chat
+async def test_a_note_that_tools_share_is_listed_once(server):
+    def tool(name, note):
+        def function(city: Annotated[str, Field(description="In English.")], day: Annotated[str, note]): ...
+
+        function.__name__ = name
+        return function
+
+    tools = [tool("rain", Field(description="A past day.")), tool("sun", Field(description="Any day."))]
+    await loop(server, step("finish", answer="No."), tools=tools).run("Go.")
+    listed = server.requests[0].instructions
+    assert listed.count("In English.") == 1 and "  day: A past day." in listed and "  day: Any day." in listed
 
 
 @on_chat
