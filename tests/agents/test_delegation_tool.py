@@ -105,7 +105,7 @@ async def test_the_tool_is_described_by_the_cards(federate):
     async with federate(agent, clerk) as federation:
         assert await federation.ask("lead") == "Monday"
     [spec] = prompts[0].tools
-    assert spec.description.endswith('<data from="agent cards">\nCounts days.\n</data>')
+    assert spec.description.endswith('<data from="job">\nCounts days.\n</data>')
     assert spec.parameters["properties"]["task"]["items"] == {"$ref": "#/$defs/Day"}
     assert spec.parameters["$defs"]["Day"]["required"] == ["name"]
 

@@ -169,7 +169,7 @@ async def test_results_tasks_and_cards_arrive_marked_and_cannot_close_their_tags
         ['<task from="lead">', "</task>"],
         ['<data from="echo">', "</data>"],
         ['<data from="delegate_job">', "</data>"],
-        ['<data from="agent cards">', "</data>"],
+        ['<data from="job">', "</data>"],
     ]
     assert all("Order flour." in text for text in (sent.goal, *sent.results, card))
 
