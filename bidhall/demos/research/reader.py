@@ -13,7 +13,7 @@ PASSAGES = 3
 NOTHING = "Nothing relevant."
 
 INSTRUCTIONS = (
-    "Call search_shelf with the key words of the question. Then say "
+    "Call search_shelf with the key words of the question. If that finds too little, try other words. Then say "
     "in a few sentences what the passages tell about the question, and after each fact copy its passage's "
     f"citation, with the square brackets. Use only the passages. If none bears on the question, say: {NOTHING}"
 )
