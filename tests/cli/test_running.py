@@ -57,7 +57,7 @@ def test_a_small_budget_stops_a_run_with_exit_status_1(cli):
 
 
 def test_solo_uses_tools_and_is_recorded(cli, tmp_path):
-    (tmp_path / "note.txt").write_text("the code is \x1b[31m4711")
+    (tmp_path / "note.txt").write_text("the code is \x1b[31m4711\n" + "It opens the side door.\n" * 8)
     ran = cli("solo", "What does note.txt say?", "--root", tmp_path)
     assert "4711" in ran.out
     assert "\x1b" not in ran.out + ran.err + cli("trace").out

@@ -159,7 +159,7 @@ def test_a_killed_lab_goes_on_and_a_running_one_keeps_its_folder(lab, own, spawn
         (["nope"], "there is no lab 'nope'"),
         (["guards", "--set", "colour=red"], "has no setting 'colour'"),
         (["negotiation", "--set", "noise=2"], "noise: Input should be less than or equal to 1"),
-        (["guards", "--set", "turns=1", "--set", "turns = 2"], "gives turns twice, as 1 and as 2"),
+        (["guards", "--set", "turns=1", "--set", "turns = 2"], "--set turns is given twice"),
         (["autonomy", "--columns", "Mark=grade"], "there is no column 'grade'"),
         (["autonomy", "--conditions", "robot"], "has no condition 'robot'"),
         (["autonomy", "--tasks", "sums.csv"], "makes its own tasks"),
