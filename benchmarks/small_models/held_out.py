@@ -53,64 +53,63 @@ def height_of(tower: str) -> int:
     return look_up({"Arvo": 187, "Belmont": 243, "Arvo tower": 187, "Belmont tower": 243}, tower)
 
 
-def driver_of(bus: str) -> str:
-    """The driver of a bus, given the bus's colour."""
-    buses = {"green": "Halima", "yellow": "Bruno", "green bus": "Halima", "yellow bus": "Bruno"}
-    return look_up(buses, bus)
-
-
-def badge_of(driver: str) -> str:
-    """The badge number of a driver."""
-    return look_up({"Halima": "7305", "Bruno": "1946"}, driver)
-
-
-def doctor_of(patient: str) -> str:
-    """The name of a patient's doctor."""
-    return look_up({"Elif": "Novak", "Jorge": "Tanaka"}, patient)
-
-
-def clinic_day(doctor: str) -> str:
-    """The weekday on which a doctor sees patients."""
-    return look_up({"Novak": "Tuesday", "Tanaka": "Friday"}, doctor.removeprefix("Dr.").removeprefix("Dr "))
-
-
-def find_product(product: str) -> dict:
-    """Look up a product in the shop's list."""
-    products = {
-        "kettle": {"supplier": "Brightwell", "aisle": "G4"},
-        "toaster": {"supplier": "Kessling", "aisle": "P9"},
+def find_film(title: str) -> dict:
+    """Look up a film in the festival's programme."""
+    films = {
+        "Paper Moons": {"director": "Ines Carvalho", "screen": "S7"},
+        "The Long Thaw": {"director": "Emeka Brandt", "screen": "S2"},
     }
-    return look_up(products, product)
+    return look_up(films, title)
 
 
-def country_of(supplier: str) -> str:
-    """The country in which a supplier is based."""
-    return look_up({"Brightwell": "Estonia", "Kessling": "Uruguay"}, supplier)
+def seats_at(screen: str) -> int:
+    """How many seats a screen has."""
+    return look_up({"S7": 164, "S2": 238}, screen)
 
 
-def floor_of(aisle: str) -> str:
-    """The floor on which an aisle is."""
-    return look_up({"G4": "the basement", "P9": "the mezzanine"}, aisle)
+def prize_of(director: str) -> str:
+    """The prize that a director has won."""
+    return look_up({"Ines Carvalho": "the Amber Heron", "Emeka Brandt": "the Copper Lantern"}, director)
 
 
-def depth_of(lake: str) -> int:
-    """The depth of a lake in metres."""
-    return look_up({"Orrin": 73, "Sable": 41}, lake.removeprefix("Lake "))
+def keeper_of(animal: str) -> str:
+    """The name of an animal's keeper, given the animal's name."""
+    return look_up({"Momo": "Tariq", "Pippin": "Signe"}, animal)
 
 
-def fish_kinds(lake: str) -> int:
-    """How many kinds of fish live in a lake."""
-    return look_up({"Orrin": 26, "Sable": 19}, lake.removeprefix("Lake "))
+def radio_channel(keeper: str) -> int:
+    """The radio channel on which a keeper listens."""
+    return look_up({"Tariq": 47, "Signe": 82}, keeper)
 
 
-def course_fee(language: str) -> int:
-    """The fee for a language course, in euros."""
-    return look_up({"Finnish": 385, "Greek": 290}, language)
+def team_of(player: str) -> str:
+    """The team for which a player plays."""
+    return look_up({"Noor": "Redwings", "Matteo": "Harriers"}, player)
 
 
-def book_price(language: str) -> int:
-    """The price of the textbook for a language, in euros."""
-    return look_up({"Finnish": 47, "Greek": 36}, language)
+def ground_of(team: str) -> str:
+    """The ground at which a team trains."""
+    return look_up({"Redwings": "Millbrook Park", "Harriers": "Foxglove Field"}, team.removeprefix("the "))
+
+
+def people_in(village: str) -> int:
+    """How many people live in a village."""
+    return look_up({"Eskdal": 914, "Torvik": 657}, village)
+
+
+def founding_year(village: str) -> int:
+    """The year in which a village was founded."""
+    return look_up({"Eskdal": 1742, "Torvik": 1816}, village)
+
+
+def train_fare(city: str) -> int:
+    """The train fare to a city, in euros."""
+    return look_up({"Ghent": 68, "Turin": 139}, city)
+
+
+def room_price(city: str) -> int:
+    """The price of one night in a hotel in a city, in euros."""
+    return look_up({"Ghent": 115, "Turin": 94}, city)
 
 
 FILES = {
@@ -145,61 +144,56 @@ SINGLE = [
     Job("How much of the budget in budget.txt is left?", ["715"], files=FILES),
 ]
 
-_SHOP = [
-    Subagent("products", "Finds the supplier and the aisle of a product.", [find_product]),
-    Subagent("layout", "Says on which floor an aisle is, given its code.", [floor_of]),
-    Subagent("suppliers", "Knows in which country each supplier is based.", [country_of]),
+_FESTIVAL = [
+    Subagent("cinema", "Says how many seats a screen has, given its code.", [seats_at]),
+    Subagent("programme", "Finds the director and the screen of a film.", [find_film]),
+    Subagent("awards", "Knows which prize each director has won.", [prize_of]),
 ]
-_DEPOT = [
-    Subagent("rota", "Knows who drives each bus.", [driver_of]),
-    Subagent("badges", "Knows the badge number of each driver.", [badge_of]),
+_ZOO = [
+    Subagent("animals", "Knows the keeper of each animal.", [keeper_of]),
+    Subagent("radio", "Knows the radio channel of each keeper.", [radio_channel]),
 ]
-_CLINIC = [
-    Subagent("patients", "Knows the doctor of each patient.", [doctor_of]),
-    Subagent("calendar", "Knows on which weekday each doctor sees patients.", [clinic_day]),
+_LEAGUE = [
+    Subagent("grounds", "Knows where each team trains.", [ground_of]),
+    Subagent("players", "Knows the team of each player.", [team_of]),
 ]
-_LAKES = [
-    Subagent("survey", "Knows the depth of each lake.", [depth_of]),
-    Subagent("wildlife", "Knows how many kinds of fish live in each lake.", [fish_kinds]),
+_VILLAGES = [
+    Subagent("census", "Knows how many people live in each village.", [people_in]),
+    Subagent("archive", "Knows when each village was founded.", [founding_year]),
 ]
-_SCHOOL = [
-    Subagent("courses", "Knows the fee for each language course.", [course_fee]),
-    Subagent("bookshop", "Knows the price of the textbook for each language.", [book_price]),
+_TRAVEL = [
+    Subagent("railway", "Knows the train fare to each city.", [train_fare]),
+    Subagent("hotels", "Knows the price of a night in each city.", [room_price]),
 ]
 
 LEAD = [
-    Job("On which floor can I find a toaster?", ["mezzanine"], subagents=_SHOP),
-    Job("In which country is the supplier of the kettle?", ["Estonia"], subagents=_SHOP),
-    Job("What is the badge number of the green bus's driver?", ["7305"], subagents=_DEPOT),
+    Job("How many people can sit and watch Paper Moons?", ["164"], subagents=_FESTIVAL),
+    Job("Which prize has the director of The Long Thaw won?", ["Copper Lantern"], subagents=_FESTIVAL),
+    Job("What is the radio channel of Momo's keeper?", ["47"], subagents=_ZOO),
+    Job("Pippin looks ill. Find the keeper and tell me which radio channel to call.", ["82"], subagents=_ZOO),
+    Job("Where does Noor train?", ["Millbrook"], subagents=_LEAGUE),
     Job(
-        "I left a bag on the yellow bus. Find its driver and tell me his badge number.",
-        ["1946"],
-        subagents=_DEPOT,
-    ),
-    Job("On which day can Elif see her doctor?", ["Tuesday"], subagents=_CLINIC),
-    Job(
-        "Who is Jorge's doctor, and on which day does that doctor see patients?",
-        ["Tanaka", "Friday"],
-        subagents=_CLINIC,
+        "For which team does Matteo play, and where does that team train?",
+        ["Harriers", "Foxglove"],
+        subagents=_LEAGUE,
     ),
     Job(
-        "Tell me the depth of Lake Orrin, and how many kinds of fish live there.",
-        ["73", "26"],
-        subagents=_LAKES,
+        "Tell me when Eskdal was founded, and how many people live there.",
+        ["1742", "914"],
+        subagents=_VILLAGES,
     ),
+    Job("How many people live in Torvik, and when was Eskdal founded?", ["657", "1742"], subagents=_VILLAGES),
     Job(
-        "How many kinds of fish live in Lake Sable, and how deep is Lake Orrin?",
-        ["19", "73"],
-        subagents=_LAKES,
-    ),
-    Job(
-        "What do the Finnish course and its textbook cost together?", ["432"], [calculator], subagents=_SCHOOL
-    ),
-    Job(
-        "How much more does the Greek course cost than its textbook?",
-        ["254"],
+        "What do the train to Ghent and one night there cost together?",
+        ["183"],
         [calculator],
-        subagents=_SCHOOL,
+        subagents=_TRAVEL,
+    ),
+    Job(
+        "How much more does the train to Turin cost than a night there?",
+        ["45"],
+        [calculator],
+        subagents=_TRAVEL,
     ),
 ]
 

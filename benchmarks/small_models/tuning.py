@@ -73,6 +73,66 @@ def gate_of(flight: str) -> str:
     return look_up({"ZB482": "D27", "ZB917": "F63"}, flight)
 
 
+def driver_of(bus: str) -> str:
+    """The driver of a bus, given the bus's colour."""
+    buses = {"green": "Halima", "yellow": "Bruno", "green bus": "Halima", "yellow bus": "Bruno"}
+    return look_up(buses, bus)
+
+
+def badge_of(driver: str) -> str:
+    """The badge number of a driver."""
+    return look_up({"Halima": "7305", "Bruno": "1946"}, driver)
+
+
+def doctor_of(patient: str) -> str:
+    """The name of a patient's doctor."""
+    return look_up({"Elif": "Novak", "Jorge": "Tanaka"}, patient)
+
+
+def clinic_day(doctor: str) -> str:
+    """The weekday on which a doctor sees patients."""
+    return look_up({"Novak": "Tuesday", "Tanaka": "Friday"}, doctor.removeprefix("Dr.").removeprefix("Dr "))
+
+
+def find_product(product: str) -> dict:
+    """Look up a product in the shop's list."""
+    products = {
+        "kettle": {"supplier": "Brightwell", "aisle": "G4"},
+        "toaster": {"supplier": "Kessling", "aisle": "P9"},
+    }
+    return look_up(products, product)
+
+
+def country_of(supplier: str) -> str:
+    """The country in which a supplier is based."""
+    return look_up({"Brightwell": "Estonia", "Kessling": "Uruguay"}, supplier)
+
+
+def floor_of(aisle: str) -> str:
+    """The floor on which an aisle is."""
+    return look_up({"G4": "the basement", "P9": "the mezzanine"}, aisle)
+
+
+def depth_of(lake: str) -> int:
+    """The depth of a lake in metres."""
+    return look_up({"Orrin": 73, "Sable": 41}, lake.removeprefix("Lake "))
+
+
+def fish_kinds(lake: str) -> int:
+    """How many kinds of fish live in a lake."""
+    return look_up({"Orrin": 26, "Sable": 19}, lake.removeprefix("Lake "))
+
+
+def course_fee(language: str) -> int:
+    """The fee for a language course, in euros."""
+    return look_up({"Finnish": 385, "Greek": 290}, language)
+
+
+def book_price(language: str) -> int:
+    """The price of the textbook for a language, in euros."""
+    return look_up({"Finnish": 47, "Greek": 36}, language)
+
+
 FILES = {
     "rent.txt": "Rent for March: 640 euros.\nHeating for March: 87 euros.\n",
     "staff.txt": "The night guard is Olga. Her details are in olga.txt.\n",
@@ -115,6 +175,27 @@ _STORES = [
     Subagent("north-store", "Knows the stock of the north store.", [stock_north]),
     Subagent("south-store", "Knows the stock of the south store.", [stock_south]),
 ]
+_SHOP = [
+    Subagent("products", "Finds the supplier and the aisle of a product.", [find_product]),
+    Subagent("layout", "Says on which floor an aisle is, given its code.", [floor_of]),
+    Subagent("suppliers", "Knows in which country each supplier is based.", [country_of]),
+]
+_DEPOT = [
+    Subagent("rota", "Knows who drives each bus.", [driver_of]),
+    Subagent("badges", "Knows the badge number of each driver.", [badge_of]),
+]
+_CLINIC = [
+    Subagent("patients", "Knows the doctor of each patient.", [doctor_of]),
+    Subagent("calendar", "Knows on which weekday each doctor sees patients.", [clinic_day]),
+]
+_LAKES = [
+    Subagent("survey", "Knows the depth of each lake.", [depth_of]),
+    Subagent("wildlife", "Knows how many kinds of fish live in each lake.", [fish_kinds]),
+]
+_SCHOOL = [
+    Subagent("courses", "Knows the fee for each language course.", [course_fee]),
+    Subagent("bookshop", "Knows the price of the textbook for each language.", [book_price]),
+]
 
 LEAD = [
     Job("Where is Tom's latest order?", ["Malta"], subagents=_ORDERS),
@@ -126,6 +207,39 @@ LEAD = [
     Job("In which year was the author of Salt Roads born?", ["1963"], subagents=_LIBRARY),
     Job("From which gate does Anja's flight leave?", ["F63"], subagents=_AIRPORT),
     Job("Kofi is lost. Find his flight and tell me its gate.", ["D27"], subagents=_AIRPORT),
+    Job("On which floor can I find a toaster?", ["mezzanine"], subagents=_SHOP),
+    Job("In which country is the supplier of the kettle?", ["Estonia"], subagents=_SHOP),
+    Job("What is the badge number of the green bus's driver?", ["7305"], subagents=_DEPOT),
+    Job(
+        "I left a bag on the yellow bus. Find its driver and tell me his badge number.",
+        ["1946"],
+        subagents=_DEPOT,
+    ),
+    Job("On which day can Elif see her doctor?", ["Tuesday"], subagents=_CLINIC),
+    Job(
+        "Who is Jorge's doctor, and on which day does that doctor see patients?",
+        ["Tanaka", "Friday"],
+        subagents=_CLINIC,
+    ),
+    Job(
+        "Tell me the depth of Lake Orrin, and how many kinds of fish live there.",
+        ["73", "26"],
+        subagents=_LAKES,
+    ),
+    Job(
+        "How many kinds of fish live in Lake Sable, and how deep is Lake Orrin?",
+        ["19", "73"],
+        subagents=_LAKES,
+    ),
+    Job(
+        "What do the Finnish course and its textbook cost together?", ["432"], [calculator], subagents=_SCHOOL
+    ),
+    Job(
+        "How much more does the Greek course cost than its textbook?",
+        ["254"],
+        [calculator],
+        subagents=_SCHOOL,
+    ),
 ]
 
 BIDS = [
