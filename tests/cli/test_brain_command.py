@@ -89,6 +89,19 @@ def test_an_ollama_that_is_not_running_gets_one_line(cli, monkeypatch, closed_po
     assert ran.status == 1 and "start Ollama" in line
 
 
+@pytest.mark.parametrize("command", [["demo", "research"], ["solo", "Hello."], ["up", "team.toml", "Hello."]])
+def test_a_run_does_not_start_on_an_address_where_nothing_listens(
+    cli, monkeypatch, tmp_path, closed_port, command
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "team.toml").write_text('[agents.greeter]\ninstructions = "Greet."\n', encoding="utf-8")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"http://ann:hunter2@127.0.0.1:{closed_port}/v1")
+    ran = cli(*command, "--brain", "openai:granite")
+    [line] = (ran.out + ran.err).splitlines()
+    assert ran.status == 1 and line.startswith(f"bidhall: cannot reach 127.0.0.1:{closed_port} (")
+    assert line.endswith("OPENAI_BASE_URL") and "hunter2" not in line
+
+
 @pytest.mark.parametrize(
     ("spec", "cause"),
     [("rules", "is not a model"), ("gpt", "unknown brain"), ("ollama:a?heat=1", "unknown setting")],

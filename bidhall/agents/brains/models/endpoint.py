@@ -95,6 +95,7 @@ class Endpoint:
         except ValueError:
             raise InputError(f"{address.name} is not a URL; write it as http://HOST:PORT") from None
         self.host = parts.hostname
+        self.port = parts.port or (443 if parts.scheme == "https" else 80)
         self.address = parts.netloc.rpartition("@")[2]  # There may be a password before the @.
         self.hosted = self.host.endswith((".openai.com", ".openai.azure.com"))
         """Whether it is OpenAI's own service, which differs from the servers that imitate it."""

@@ -62,11 +62,15 @@ def no_answer(endpoint: Endpoint, error: Exception) -> BrainError:
     if isinstance(error, httpx2.ReadTimeout | httpx2.WriteTimeout):
         advice = "for a slow model, add a setting such as ?timeout=1800 to its spec"
         return ReplyLost(f"{_server(endpoint)} did not answer in time; {advice}", transient=True)
-    cause = endpoint.quote(str(error) or "connection lost")
-    advice = "start Ollama, or check" if endpoint.is_ollama else "check the network, the server and"
-    message = f"cannot reach {_server(endpoint)} ({cause}); {advice} {endpoint.url_variable}"
     never_sent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
+    message = cannot_reach(endpoint, str(error) or "connection lost")
     return (BrainError if never_sent else ReplyLost)(message, transient=True)
+
+
+def cannot_reach(endpoint: Endpoint, cause: str) -> str:
+    """The message for a connection that failed, with what to check."""
+    advice = "start Ollama, or check" if endpoint.is_ollama else "check the network, the server and"
+    return f"cannot reach {_server(endpoint)} ({endpoint.quote(cause)}); {advice} {endpoint.url_variable}"
 
 
 def no_client(endpoint: Endpoint, error: Exception) -> BrainError:

@@ -1,6 +1,7 @@
 """The brain that asks a language model, at any provider. A call is one attempt: the loop does the retrying."""
 
 import re
+import socket
 import threading
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from bidhall.agents.brains.brain import BrainError, Prompt, Reply
 from bidhall.agents.brains.model_spec import THINKING_TOKENS, Effort, ModelSpec
 from bidhall.agents.brains.models import json_steps, native_calls
 from bidhall.agents.brains.models.endpoint import CONNECT_SECONDS, Endpoint
-from bidhall.agents.brains.models.failures import BadRequest, ContextFull, no_client, no_reply
+from bidhall.agents.brains.models.failures import BadRequest, ContextFull, cannot_reach, no_client, no_reply
 from bidhall.agents.brains.models.transcripts import Native, digests, sendable, with_marks
 from bidhall.agents.brains.models.written import without_thinking
 from bidhall.agents.brains.prices import listed_context
@@ -62,6 +63,15 @@ class ModelBrain:
         )
         self._abilities: Abilities | None = None
         self._hides_ollama = False
+
+    def require_server(self) -> None:
+        """Raise BrainError if no server takes a connection. Nothing is sent, and a proxy's server is not tried."""
+        if self.endpoint.through_proxy:
+            return
+        try:
+            socket.create_connection((self.endpoint.host, self.endpoint.port), CONNECT_SECONDS).close()
+        except (OSError, UnicodeError) as error:  # The second is for a host name with an empty part.
+            raise BrainError(cannot_reach(self.endpoint, str(error))) from None
 
     async def abilities(self) -> Abilities:
         """What the model can do. The first call imports an SDK, and has Ollama load the model."""

@@ -54,6 +54,7 @@ def demo(
     if name in ("research", "panel") and data and goal is None:
         raise InputError(f'say what to look for, as in: bidhall demo {name} "QUESTION" --data DIR')
     goal = checked_goal(default_goal if goal is None else goal)
+    _require_server(brain)
     _start_recording(record)
     target = demo_target(name, brain, data, budget)
     introduce_demo(name, brain, goal)
@@ -96,6 +97,7 @@ def up(
     target, origin = file_target(file, brain, budget), origin_of("up", file=file, brain=brain)
     warn_of_own_brains(target)
     if (goal := target.goal if goal is None else goal) is not None:
+        _require_server(brain)
         return start_run(target, checked_goal(goal), origin, as_json=json, watch=watch)
     if json:
         raise InputError("--json needs a run to report; give a GOAL, here or in the file")
@@ -127,6 +129,7 @@ def solo(
     if max_steps < 1:
         raise InputError("--max-steps must be at least 1")
     chosen_tools = solo_tools(tools, root)
+    _require_server(brain)
     _start_recording(record)
     loop = Loop(brain, chosen_tools, max_steps=max_steps)
     origin = origin_of("solo", tools=tools, root=root, max_steps=max_steps, brain=brain)
@@ -154,6 +157,16 @@ def ask(
     return start_run(
         hub_target(url, skill, budget), input, origin_of("ask", policy=policy, hub=url), as_json=json
     )
+
+
+def _require_server(spec: str | None) -> None:
+    """Report a wrong address once. In a run, each agent would report it and try again."""
+    from bidhall.agents.brains.model_spec import PROVIDERS
+
+    if spec and spec.partition(":")[0] in PROVIDERS:
+        from bidhall.agents.brains.models.model_brain import ModelBrain
+
+        ModelBrain(spec).require_server()
 
 
 def _start_recording(file: Path | None) -> None:
