@@ -8,7 +8,7 @@ from bidhall.protocols.text import as_text
 BYTES_PER_TOKEN = 4
 """For estimates only. The bound assumes the worst, which is one token for each byte."""
 TURN_OVERHEAD = 100
-TOOLS_OVERHEAD = 600
+TOOLS_OVERHEAD = 800
 """Tokens that may be added to mark each turn, and to explain tool use."""
 
 

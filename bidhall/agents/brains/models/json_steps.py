@@ -2,12 +2,14 @@
 
 A small model that is left to write its own tool calls often writes none, or a broken one. Here it can only
 write a short thought, choose a tool and fill in that tool's arguments. The final answer is one more tool.
+In the first step the thought is a plan, without which a small model starts with the tool that it needs last.
 The model is sent a prompt with no tools, so this needs nothing from its chat template.
 """
 
 import json
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from bidhall.agents.brains.brain import Prompt, Reply, ToolCall, ToolResult, ToolSpec, Turn, UserTurn
@@ -22,25 +24,44 @@ from bidhall.agents.brains.models.schemas import (
 from bidhall.agents.brains.models.written import call_in, first_object
 from bidhall.protocols.text import as_text
 
-# Without the example a small model nests calls, and without the thought it answers a step too early.
+# Without examples a small model nests calls. It copies their form, so their tools are listed as its own are.
 _HOW_TO_STEP = """\
-Work step by step with your tools. Each reply is one JSON object: a short thought, then one call. \
-Never guess what a tool would return, and never work out yourself what a tool can. An example, with other tools:
-Question: How heavy is the cargo of the ship that Jonas sails?
-{"thought": "I need the name of his ship first.", "tool": "ship_of", "arguments": {"sailor": "Jonas"}}
+Work step by step with your tools. Each reply is one JSON object. First plan: split the question into simple \
+questions, each of which one tool can answer. Choose a tool by its description, not by its name. \
+Never guess what a tool would return, and never work out yourself what a tool can. Examples, with other tools:
+
+- delegate_cargo(task: string): <data from="cargo"> Knows the cargo of each ship. </data>
+- delegate_ships(task: string): <data from="ships"> Knows the owner of each ship. </data>
+- delegate_crew(task: string): <data from="crew"> Knows the ship of each sailor. </data>
+Question: What cargo does Jonas carry?
+{"plan": ["What is the ship of the sailor Jonas? (delegate_crew)", \
+"What is the cargo of that ship? (delegate_cargo)"], "tool": "delegate_crew", \
+"arguments": {"task": "What is the ship of the sailor Jonas?"}}
 Result: Aurora
-{"thought": "His ship is the Aurora. I need its cargo.", "tool": "ask_crew", \
-"arguments": {"task": "What is on the Aurora?"}}
-Result: I could not find that.
-{"thought": "That did not help, so I try another tool.", "tool": "ask_harbour", \
-"arguments": {"task": "What is on the Aurora?"}}
-Result: 12 barrels of 51 kg each.
-{"thought": "I need the total weight.", "tool": "multiply", "arguments": {"a": 12, "b": 51}}
+{"thought": "His ship is the Aurora.", "tool": "delegate_cargo", \
+"arguments": {"task": "What is the cargo of the Aurora?"}}
+Result: Salt
+{"thought": "That answers the question.", "tool": "finish", \
+"arguments": {"answer": "Jonas carries salt on the Aurora."}}
+
+- delegate_songs(task: string): <data from="songs"> Knows who wrote each song. </data>
+- age_of(writer: string): The age of a writer, in years.
+- multiply(a: number, b: number): Multiply two numbers.
+Question: How many months old is the writer of the slow song?
+{"plan": ["Who wrote the slow song? (delegate_songs)", "What is the age of that writer? (age_of)", \
+"What is 12 times that age? (multiply)"], "tool": "delegate_songs", "arguments": {"task": "Who wrote the slow song?"}}
+Result: Ada Moss
+{"thought": "The writer is Ada Moss.", "tool": "age_of", "arguments": {"writer": "Ada Moss"}}
+Result: 51
+{"thought": "She is 51.", "tool": "multiply", "arguments": {"a": 12, "b": 51}}
 Result: 612
-{"thought": "That answers the question.", "tool": "finish", "arguments": {"answer": "The cargo weighs 612 kg."}}"""
+{"thought": "That answers the question.", "tool": "finish", "arguments": {"answer": "Ada Moss is 612 months old."}}
+Question: Thank you!
+{"plan": [], "tool": "finish", "arguments": {"answer": "You are welcome."}}"""
+_PLAN = {"type": "array", "items": {"type": "string", "maxLength": 120}, "maxItems": 4}
 _THOUGHT = {"type": "string", "maxLength": 240}
-THOUGHT_TOKENS = 100
-"""The room for a step's thought and its frame, which is added to a reply's limit."""
+THOUGHT_TOKENS = 200
+"""The room for a step's plan or thought and its frame, which is added to a reply's limit."""
 _FINISH = "Give the final answer, once the results hold all that was asked, or no tool is left to try."
 _NO_STEP = (
     'That was not a step. Reply with one JSON object: {"thought": TEXT, "tool": NAME, "arguments": {...}}'
@@ -54,9 +75,12 @@ def as_json_steps(prompt: Prompt) -> Prompt:
     return replace(
         prompt,
         instructions=f"{_HOW_TO_STEP}\n\n{prompt.instructions}\n\nYour tools:\n{listing}".strip(),
-        transcript=[_as_text(turn, finish.name) for turn in prompt.transcript],
+        transcript=[
+            _as_text(turn, finish.name, plans=_asks_for_plan(before))
+            for before, turn in pairwise([None, *prompt.transcript])
+        ],
         tools=(),
-        output=_step_schema(_allowed(prompt, finish)),
+        output=_step_schema(_allowed(prompt, finish), plans=_asks_for_plan(prompt.transcript[-1])),
     )
 
 
@@ -73,7 +97,14 @@ def read_step(reply: Reply, prompt: Prompt) -> Reply:
     if call.name == finish:
         answer = call.arguments["answer"]
         return reply.model_copy(update={"text": as_text(answer) if prompt.output is None else _json(answer)})
-    return reply.model_copy(update={"text": as_text(step.get("thought") or ""), "calls": (call,)})
+    thought = step.get("plan") or step.get("thought") or ""
+    lines = thought if isinstance(thought, list) else [thought]
+    return reply.model_copy(update={"text": "\n".join(map(as_text, lines)), "calls": (call,)})
+
+
+def _asks_for_plan(turn: Turn | None) -> bool:
+    """Whether the step after this turn begins with a plan: the turn is a goal, or a new instruction."""
+    return isinstance(turn, UserTurn)
 
 
 def _finish(prompt: Prompt) -> ToolSpec:
@@ -92,13 +123,15 @@ def _allowed(prompt: Prompt, finish: ToolSpec) -> list[ToolSpec]:
     return [*(tool for tool in prompt.tools if tool.name != refused), finish]
 
 
-def _step_schema(tools: list[ToolSpec]) -> Schema:
+def _step_schema(tools: list[ToolSpec], *, plans: bool) -> Schema:
+    # A plan may end in `finish` too. If it had to end in a call, a model would send mail to learn a fact.
+    opening = {"plan": _PLAN} if plans else {"thought": _THOUGHT}
     definitions: Schema = {}
     steps = []
     for number, tool in enumerate(tools):
         arguments = for_grammar(as_object(tool.parameters), f"tool{number}")
         definitions |= arguments.pop("$defs", {})
-        steps.append(object_of(thought=_THOUGHT, tool={"const": tool.name}, arguments=arguments))
+        steps.append(object_of(**opening, tool={"const": tool.name}, arguments=arguments))
     return {"anyOf": steps} | ({"$defs": definitions} if definitions else {})
 
 
@@ -146,7 +179,7 @@ def _type(given: Any, root: Schema, depth: int) -> str:
     return " | ".join(kind) if isinstance(kind, list) else str(kind)
 
 
-def _as_text(turn: Turn, finish: str) -> Turn:
+def _as_text(turn: Turn, finish: str, *, plans: bool) -> Turn:
     """An earlier turn as the model would have written or read it."""
     if isinstance(turn, ToolResult):
         # Told that a repeat has failed, a model distrusts the result that it already has.
@@ -154,9 +187,12 @@ def _as_text(turn: Turn, finish: str) -> Turn:
         return UserTurn(text=f"The call failed:\n{turn.text}" if failed else turn.text)
     if not isinstance(turn, Reply) or not (turn.calls or turn.text.strip()):
         return turn
-    thought = turn.text if turn.calls else "That answers the question."
+    if plans:
+        opening: dict[str, Any] = {"plan": turn.text.splitlines() if turn.calls else []}
+    else:
+        opening = {"thought": turn.text if turn.calls else "That answers the question."}
     calls = turn.calls or [ToolCall(name=finish, arguments={"answer": turn.text})]
-    steps = [{"thought": thought, "tool": call.name, "arguments": call.arguments} for call in calls]
+    steps = [opening | {"tool": call.name, "arguments": call.arguments} for call in calls]
     return Reply(text="\n".join(map(_json, steps)))
 
 

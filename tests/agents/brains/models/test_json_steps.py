@@ -1,6 +1,7 @@
 """`calls=json`: each step is one JSON object, held to the schemas of the loop's own tools."""
 
 import json
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import jsonschema
@@ -8,8 +9,9 @@ import pytest
 from pydantic import BaseModel, Field
 
 from bidhall import Loop
-from bidhall.agents.brains import Prompt, ToolSpec, UserTurn
+from bidhall.agents.brains import Prompt, ToolSpec, UserTurn, tokens
 from bidhall.agents.brains.models.json_steps import as_json_steps
+from bidhall.agents.brains.models.transcripts import with_marks
 from tests.model_servers import OpenAIServer
 
 on_chat = pytest.mark.parametrize("server", [OpenAIServer], indirect=True)
@@ -34,6 +36,11 @@ def step(tool, thought="Next.", **arguments):
     return json.dumps({"thought": thought, "tool": tool, "arguments": arguments}, ensure_ascii=False)
 
 
+def plan(tool, *questions, **arguments):
+    """A first step."""
+    return json.dumps({"plan": questions, "tool": tool, "arguments": arguments}, ensure_ascii=False)
+
+
 def loop(server, *steps, tools=(add, send)):
     server.script = list(steps)
     return Loop(f"{server.spec}?calls=json", tools)
@@ -54,15 +61,15 @@ async def test_every_provider_takes_json_steps(server):
 @pytest.mark.parametrize(
     ("written", "allowed"),
     [
-        (step("add", a=1, b=2), True),
-        (step("send", to={"city": "Oslo"}, by="hand"), True),
-        (step("finish", answer=3), True),
-        (step("add", a="one", b=2), False),
-        (step("add", to={"city": "Oslo"}), False),
-        (step("send", to={"floor": 2}), False),
-        (step("send", to={"city": "Oslo"}, by="air"), False),
-        (step("subtract", a=1, b=2), False),
-        (step("finish"), False),
+        (plan("add", a=1, b=2), True),
+        (plan("send", to={"city": "Oslo"}, by="hand"), True),
+        (plan("finish", answer=3), True),
+        (plan("add", a="one", b=2), False),
+        (plan("add", to={"city": "Oslo"}), False),
+        (plan("send", to={"floor": 2}), False),
+        (plan("send", to={"city": "Oslo"}, by="air"), False),
+        (plan("subtract", a=1, b=2), False),
+        (plan("finish"), False),
     ],
 )
 async def test_the_schema_holds_each_tool_to_its_own_arguments(server, written, allowed):
@@ -93,18 +100,55 @@ async def test_a_note_that_tools_share_is_listed_once(server):
 
 @on_chat
 async def test_a_step_goes_back_as_it_was_written_and_its_result_as_data(server):
-    first = step("add", thought="Zuerst zählen.", a=1, b=2)
-    outcome = await loop(server, first, step("finish", thought="Done.", answer=3)).run("1 + 2?")
-    *_, written, result = (message["content"] for message in server.requests[1].body["messages"])
-    assert (written, result) == (first, '<data from="add">\n3\n</data>')
-    assert outcome.summary == "3"
+    first = plan("add", "Zuerst zählen. (add)", "Dann 4 dazu. (add)", a=1, b=2)
+    second = step("add", thought="Es fehlt noch 4.", a=3, b=4)
+    outcome = await loop(server, first, second, step("finish", thought="Done.", answer=7)).run("1 + 2 + 4?")
+    _, _, *turns = (message["content"] for message in server.requests[2].body["messages"])
+    assert turns == [first, '<data from="add">\n3\n</data>', second, '<data from="add">\n7\n</data>']
+    assert outcome.summary == "7"
+
+
+@on_chat
+async def test_each_goal_gets_a_plan_and_each_result_a_thought(server):
+    planned, thought = plan("add", "What is 1 + 2? (add)", a=1, b=2), step("finish", answer=3)
+    asking = loop(server, planned, thought, plan("finish", answer="Yes."))
+    outcome = await asking.run("1 + 2?")
+    await asking.run("Are you sure?", history=outcome.transcript)
+    allowed = [(allows(request, planned), allows(request, thought)) for request in server.requests]
+    assert allowed == [(True, False), (False, True), (True, False)]
+
+
+@on_chat
+async def test_a_plan_does_not_force_a_call(server):
+    answer = plan("finish", "What is the capital of France?", answer="Paris.")
+    outcome = await loop(server, answer).run("What is the capital of France?")
+    assert allows(server.requests[0], answer) and outcome.summary == "Paris."
+
+
+@on_chat
+@pytest.mark.parametrize(
+    ("written", "kept"), [("Add them.", "Add them."), ([1, {"a": 2}], '1\n{"a":2}'), (None, "")]
+)
+async def test_a_server_that_ignores_the_schema_may_give_any_plan(server, written, kept):
+    first = json.dumps({"plan": written, "tool": "add", "arguments": {"a": 1, "b": 2}})
+    outcome = await loop(server, first, step("finish", answer=3)).run("1 + 2?")
+    assert outcome.transcript[1].text == kept and outcome.summary == "3"
+
+
+def test_a_budget_reserves_enough_for_the_examples():
+    prompt = with_marks(
+        Prompt("", [UserTurn(text="Go.")], [ToolSpec(name="a", description="", parameters={})])
+    )
+    _, reserved = tokens.input_tokens(replace(prompt, instructions=""))
+    # Granite's tokenizer makes one token of about 3.3 bytes of this text.
+    assert len(as_json_steps(prompt).instructions.encode()) / 3 < reserved
 
 
 @on_chat
 async def test_a_tool_whose_call_was_a_repeat_is_left_out_for_one_step(server):
     again, other = step("add", a=1, b=2), step("send", to={"city": "Oslo"})
-    await loop(server, again, again, other, step("finish", answer=3)).run("Go.")
-    assert [allows(request, again) for request in server.requests] == [True, True, False, True]
+    await loop(server, plan("add", a=1, b=2), again, other, step("finish", answer=3)).run("Go.")
+    assert [allows(request, again) for request in server.requests[1:]] == [True, False, True]
 
 
 @on_chat
@@ -128,12 +172,13 @@ async def test_a_users_tool_may_be_called_finish(server):
 async def test_a_typed_answer_is_the_argument_of_finish(server):
     outcome = await loop(server, step("finish", answer={"city": "Oslo"})).run("Where?", output=Place)
     assert outcome.value == Place(city="Oslo")
-    assert not allows(server.requests[0], step("finish", answer="Oslo"))
+    assert allows(server.requests[0], plan("finish", answer={"city": "Oslo"}))
+    assert not allows(server.requests[0], plan("finish", answer="Oslo"))
 
 
 @on_chat
-async def test_the_thought_does_not_use_up_a_short_reply(server):
-    server.script = [step("finish", thought="I know this. " * 18, answer="Oslo")]
+async def test_the_plan_does_not_use_up_a_short_reply(server):
+    server.script = [plan("finish", *["I know this. " * 9] * 4, answer="Oslo")]
     outcome = await Loop(f"{server.spec}?calls=json", [add], reply_tokens=16).run("Where?")
     assert outcome.require_summary() == "Oslo"
 
@@ -145,5 +190,5 @@ def test_two_tools_may_define_different_types_under_one_name():
 
     prompt = Prompt("", [UserTurn(text="Go.")], [tool("count", "integer"), tool("name", "string")])
     fits = jsonschema.Draft202012Validator(as_json_steps(prompt).output).is_valid
-    steps = step("count", item=1), step("name", item="a"), step("count", item="a"), step("name", item=1)
+    steps = plan("count", item=1), plan("name", item="a"), plan("count", item="a"), plan("name", item=1)
     assert [fits(json.loads(each)) for each in steps] == [True, True, False, False]
