@@ -161,7 +161,7 @@ async def test_readers_work_at_once_in_fresh_contexts_and_the_lead_sees_bounded_
     )
     assert notes.endswith("</data>") and "Cameras" not in notes and len(notes) < 4 * SUMMARY_LIMIT + 100
     assert report.answer.startswith("Because of rats.\n\nThe answer cites no source.")
-    assert "surveys/terns.md" in {citation["file"] for citation in report.result["citations"]}
+    assert "minutes/june.md" in {citation["file"] for citation in report.result["citations"]}
 
 
 async def test_a_shelf_that_shares_only_a_common_word_gives_the_lead_nothing(tmp_path):
@@ -178,10 +178,102 @@ async def test_a_shelf_that_shares_only_a_common_word_gives_the_lead_nothing(tmp
     assert "heron" in notes[0] and "painted" not in notes[0]
 
 
+CLUB = """\
+The boat club opens in May, and the boats are painted in April. Members meet at the jetty,
+where the flag is raised at nine.
+
+A boat may be borrowed for three hours. Borrowing costs four euros, which are paid into the box
+beside the door of the shed.
+
+Boats that come back late are charged a fine of twelve euros. The warden collects all fines
+at the end of each sailing month.
+"""
+
+
+async def notes_from(summary, tmp_path):
+    """What the lead reads, when a reader gives this summary of `CLUB`."""
+    prompts = []
+
+    def write(prompt):
+        prompts.append(prompt)
+        return "See the notes."
+
+    brain = model(lambda prompt: summary, write)
+    await ask("What do boats cost?", folder(tmp_path, {"club.md": CLUB, "cats.md": "Cats sleep."}), brain)
+    return prompts[0].instructions.partition("Readers' notes:\n")[2].removesuffix("\n</data>")
+
+
+async def test_each_sentence_that_a_reader_did_not_cite_gets_the_passage_that_holds_its_words(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("bidhall.demos.research.library.MIN_SHARE", 0)
+    summary = "A late boat is fined twelve euros. To borrow one costs four euros. Boats need diesel. Boats."
+    assert (await notes_from(summary, tmp_path)).splitlines() == [
+        "A late boat is fined twelve euros. [club.md:7-8]",
+        "To borrow one costs four euros. [club.md:4-5]",
+    ]
+
+
+async def test_a_summary_in_another_language_names_the_passages_that_were_read(tmp_path):
+    notes = await notes_from("Das Ausleihen kostet wenig.", tmp_path)
+    assert notes.startswith("After reading [club.md:4-5]") and notes.endswith(": Das Ausleihen kostet wenig.")
+
+
+async def test_a_summary_with_no_source_is_left_out_if_another_has_one(tmp_path):
+    def read(prompt):
+        return "Owls hunt mice." if "mice" in passages(prompt) else "The data gives no such detail."
+
+    def write(prompt):
+        assert (
+            "Owls hunt mice. [a.md:1]" in prompt.instructions and "no such detail" not in prompt.instructions
+        )
+        return "Mice [a.md:1]."
+
+    data = folder(tmp_path, {"a.md": "Owls hunt mice.", "b.md": "Owls hunt alone."})
+    assert (await ask("What do owls hunt?", data, model(read, write))).answer == "Mice [a.md:1]."
+
+
+async def test_a_search_in_other_words_also_shows_the_best_match_for_the_question(tmp_path):
+    results = []
+
+    def decide(prompt):
+        if prompt.tools and not prompt.results:
+            return ToolCall(name="search_shelf", arguments={"query": "warden"})
+        results.extend(prompt.results)
+        return "Four euros."
+
+    await ask("What does borrowing cost?", folder(tmp_path, {"club.md": CLUB}), FunctionBrain(decide))
+    assert [line.split()[0] for line in results[0].text.splitlines()] == ["[club.md:4-5]", "[club.md:7-8]"]
+
+
+async def test_a_reader_that_never_stops_searching_reports_its_best_passage(tmp_path):
+    def decide(prompt):
+        if prompt.tools:
+            return ToolCall(name="search_shelf", arguments={"query": f"heron {len(prompt.results)}"})
+        return prompt.instructions.partition("Readers' notes:\n")[2].removesuffix("\n</data>")
+
+    data = folder(tmp_path, {"key.md": "The gate's password is heron.", "cats.md": "Cats sleep."})
+    report = await ask("What is the password?", data, FunctionBrain(decide))
+    assert report.answer == "[key.md:1] The gate's password is heron."
+
+
+async def test_the_lead_reads_the_notes_from_the_best_shelf_last(tmp_path):
+    files = {f"{n}.md": "Cats sleep." for n in range(6)}
+    files |= {
+        "long.md": "Cats sleep. " * 3 + "An owl and a heron sat.",
+        "short.md": "An owl hit a heron's nest.",
+    }
+    report = await ask("owl heron nest", folder(tmp_path, files), model(passages, lambda prompt: "Birds."))
+    assert [citation["file"] for citation in report.result["citations"]] == ["long.md", "short.md"]
+
+
 def test_the_shipped_run_replays_with_no_key_and_cites_the_right_file(cli):
     ran = cli("demo", "research", "--replay", "granite", "--json")
     assert ran.status == 0 and ran.json["brains"][0].startswith("replay:openai:granite")
-    assert {citation["file"] for citation in ran.json["result"]["citations"]} == {"schedules.md"}
+    [cited] = ran.json["result"]["citations"]
+    lines = (SAMPLE.with_name("recorded") / "granite/data" / cited["file"]).read_text("utf-8").splitlines()
+    assert cited["file"] == "schedules.md" and "up to 100 schedules" in ran.json["result"]["answer"]
+    assert "up to 100 schedules" in " ".join(lines[cited["first_line"] - 1 : cited["last_line"]])
 
 
 @pytest.mark.parametrize(

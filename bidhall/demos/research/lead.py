@@ -21,7 +21,8 @@ QUOTED = 5
 
 INSTRUCTIONS = (
     "Answer the question in a short paragraph, using only the readers' notes. After each fact copy its citation "
-    "from the notes, with the square brackets. If the notes do not answer the question, say so."
+    "from the notes, with the square brackets. The best notes come last. Leave out any that are about something "
+    "else. If the notes do not answer the question, say so."
 )
 _QUOTATION = re.compile(r"^(\[.+?:[\d-]+\]) \(score ([\d.e+-]+)\) (.+)$", re.MULTILINE)
 
@@ -37,7 +38,7 @@ def lead(brain: str, library: Library, skipped: dict[str, str]) -> Agent:
         question = " ".join(task.input.split())
         if not 0 < len(question) <= QUESTION_LENGTH:
             raise TaskFailed(f"ask a question of 1 to {QUESTION_LENGTH} characters", code="bad_input")
-        summaries, failures = await _ask_readers(task, question, len(library.shelves))
+        summaries, failures = await _ask_readers(task, question, library.ranked_shelves(question))
         unread = {
             file: f"was not read: {why}"
             for shelf, why in sorted(failures.items())
@@ -45,7 +46,7 @@ def lead(brain: str, library: Library, skipped: dict[str, str]) -> Agent:
         }
         answer = f"Nothing that was read matches the question (files read: {len(files) - len(unread)})."
         citations: list[Citation] = []
-        if notes := "\n".join(summary for summary in summaries if summary != reader.NOTHING):
+        if notes := _notes(summaries):
             loop = Loop(task.brain, instructions=INSTRUCTIONS, max_steps=3)
             outcome = await loop.run(question, background=f"Readers' notes:\n{notes}")
             answer, citations = _checked(outcome.require_summary(), citations_in(notes, files), files)
@@ -60,7 +61,7 @@ def lead(brain: str, library: Library, skipped: dict[str, str]) -> Agent:
 
 
 async def _ask_readers(
-    task: Task[str], question: str, shelves: int
+    task: Task[str], question: str, shelves: list[int]
 ) -> tuple[list[str], dict[int, TaskFailed]]:
     """Code delegates the shelves, not the brain: a model might skip one, and there is nothing to decide."""
     summaries: dict[int, str] = {}
@@ -74,11 +75,18 @@ async def _ask_readers(
             failures[shelf] = failure
 
     async with anyio.create_task_group() as group:
-        for shelf in range(shelves):
+        for shelf in sorted(shelves):
             group.start_soon(ask, shelf)
     if not summaries:
         raise failures[0]
-    return [summaries[shelf] for shelf in sorted(summaries)], failures
+    return [summaries[shelf] for shelf in shelves if shelf in summaries], failures
+
+
+def _notes(summaries: list[str]) -> str:
+    """The summaries that the lead reads. One with no source often says only that its shelf lacks the answer."""
+    # The best goes last, because a small model answers from the text that is nearest to the question.
+    found = [summary for summary in reversed(summaries) if summary != reader.NOTHING]
+    return "\n".join([summary for summary in found if not summary.startswith(reader.UNSOURCED)] or found)
 
 
 def _checked(answer: str, sources: list[Citation], files: list[str]) -> tuple[str, list[Citation]]:

@@ -6,6 +6,8 @@ One index serves every shelf, so that the scores which different readers report 
 import re
 import sqlite3
 import weakref
+from collections import Counter
+from collections.abc import Sequence
 
 from bidhall.demos.research.passages import Passage, split
 
@@ -14,6 +16,8 @@ WORDS = 40
 """Key words in one search."""
 MIN_SHARE = 1 / 3
 """The share of the best score that a passage needs, to be found."""
+MIN_SUPPORT = 1 / 2
+"""The share of a sentence's key words that a passage must hold, to be its source."""
 
 _COMMON = re.compile(
     r"a|about|an|and|any|are|as|at|be|been|by|can|could|did|do|does|for|from|had|has|have|how|i|if|in|is|it|its"
@@ -31,6 +35,7 @@ class Library:
         self.sizes = [0] * len(self.shelves)
         """The characters on each shelf."""
         self._passages: list[Passage] = []
+        self._rows: dict[Passage, int] = {}
         self._index = sqlite3.connect(":memory:", check_same_thread=False)
         weakref.finalize(self, self._index.close)
         self._index.execute(
@@ -49,6 +54,7 @@ class Library:
                 "INSERT INTO passages (rowid, text, subject, shelf) VALUES (?, ?, ?, ?)",
                 (len(self._passages), _spaced(passage.text), _spaced(subject), shelf),
             )
+            self._rows[passage] = len(self._passages)
             self._passages.append(passage)
 
     def search(self, shelf: int, query: str, limit: int) -> list[tuple[float, Passage]]:
@@ -61,6 +67,28 @@ class Library:
         best = self._index.execute(f"{select} ORDER BY rank LIMIT 1", (match,)).fetchone()
         rows = self._index.execute(f"{select} AND shelf = ? ORDER BY rank LIMIT ?", (match, shelf, limit))
         return [(score, self._passages[row]) for score, row in rows if score >= best[0] * MIN_SHARE]
+
+    def ranked_shelves(self, query: str) -> list[int]:
+        """The numbers of all shelves, from the one with the best match for the query to the one with the worst."""
+
+        def best_score(shelf: int) -> float:
+            return max((score for score, _ in self.search(shelf, query, 1)), default=0)
+
+        return sorted(range(len(self.shelves)), key=best_score, reverse=True)
+
+    def source_of(self, sentence: str, passages: Sequence[Passage]) -> Passage | None:
+        """The first of the passages that hold the most key words of the sentence, if that is enough of them."""
+        words, look_up = key_words(sentence), "SELECT 1 FROM passages WHERE passages MATCH ? AND rowid = ?"
+        held = Counter(
+            passage
+            for passage in passages
+            for word in words
+            if self._index.execute(look_up, (f'"{word}"', self._rows[passage])).fetchone()
+        )
+        enough = max(
+            len(words) * MIN_SUPPORT, 2
+        )  # One word, such as the number of a list's item, is no fact.
+        return next((best for best, count in held.most_common(1) if count >= enough), None)
 
     def unknown_words(self, query: str) -> list[str]:
         """The query's key words that no document holds."""

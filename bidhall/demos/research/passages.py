@@ -71,9 +71,13 @@ def _pieces(document: str) -> Iterator[tuple[int, str, bool]]:
         if _HEADING.match(line) and len(line) < SHORTEST:
             yield number, line.strip("# ").rstrip(":") + ":", True
             continue
-        for sentence in _SENTENCE_END.split(line):
+        for sentence in sentences_in(line):
             for piece in _PIECE.findall(sentence):
                 yield number, piece, False
+
+
+def sentences_in(text: str) -> list[str]:
+    return [sentence for line in text.splitlines() for sentence in _SENTENCE_END.split(line) if sentence]
 
 
 def citations_in(text: str, files: Iterable[str]) -> list[Citation]:

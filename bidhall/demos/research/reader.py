@@ -5,16 +5,20 @@ from pydantic import BaseModel
 from bidhall import Agent, Bid, Loop, Task, TaskFailed, tool
 from bidhall.agents.brains import Prompt, ToolCall, load_brain
 from bidhall.demos.research.library import Library
-from bidhall.demos.research.passages import Citation, citations_in
+from bidhall.demos.research.passages import Passage, citations_in, sentences_in
 
 SKILL = "read-shelf"
 PASSAGES = 3
-"""Passages that one search shows."""
+"""Passages that one search shows for its query."""
+STEPS = 2
+"""Steps in a reader's loop."""
 NOTHING = "Nothing relevant."
+UNSOURCED = "After reading"
+"""The start of a summary in which no sentence could be matched to a passage."""
 
 INSTRUCTIONS = (
-    "Call search_shelf with the key words of the question. If that finds too little, try other words. Then say "
-    "in a few sentences what the passages tell about the question, and after each fact copy its passage's "
+    "First call search_shelf with the key words of the question. If that finds too little, try other words. "
+    "Say in a few sentences what the passages tell about the question, and after each fact copy its passage's "
     f"citation, with the square brackets. Use only the passages. If none bears on the question, say: {NOTHING}"
 )
 
@@ -42,34 +46,47 @@ def reader(home: int, brain: str, library: Library) -> Agent:
 
     @agent.skill(SKILL, bid=quote, tags=["research"])
     async def read_shelf(task: Task[Enquiry]) -> str:
-        shown: list[Citation] = []
+        question, shelf = task.input.question, task.input.shelf
+
+        def search(query: str) -> dict[Passage, float]:
+            """A model's own words may miss what the question's words find, so their best match comes first."""
+            found = [*library.search(shelf, question, 1), *library.search(shelf, query, PASSAGES)]
+            return {passage: score for score, passage in found}
 
         @tool(idempotent=True)
         async def search_shelf(query: str) -> str:
             """Find the passages that best match some plain key words. Each begins with its citation."""
-            found = library.search(task.input.shelf, query, PASSAGES)
-            shown.extend(passage.citation for _, passage in found)
-            return "\n".join(f"{p.citation} (score {score:.4g}) {p.text}" for score, p in found) or NOTHING
+            found = search(query).items()
+            return "\n".join(f"{p.citation} (score {score:.4g}) {p.text}" for p, score in found) or NOTHING
 
-        loop = Loop(task.brain, tools=[search_shelf], instructions=INSTRUCTIONS, max_steps=6)
-        outcome = await loop.run(task.input.question)
+        loop = Loop(task.brain, tools=[search_shelf], instructions=INSTRUCTIONS, max_steps=STEPS)
+        outcome = await loop.run(question)
+        queries = [str(result.call.arguments["query"]) for result in outcome.results if not result.error]
+        shown = list(dict.fromkeys(passage for query in queries for passage in search(query)))
+        if outcome.stop_reason == "step_cap" and queries:
+            # A small model may search for as long as it is allowed. Made to write, it denies what others found.
+            return f"{shown[0].citation} {shown[0].text}" if shown else NOTHING
         summary = outcome.require_summary()
-        if all(result.error for result in outcome.results):
+        if not queries:
             raise TaskFailed("it answered without searching its shelf", code="did_not_read")
-        return _with_sources(summary, shown)
+        return _with_sources(summary, shown, library)
 
     return agent
 
 
-def _with_sources(summary: str, shown: list[Citation]) -> str:
-    """Small models forget to cite, and answer from memory when the shelf has nothing."""
+def _with_sources(summary: str, shown: list[Passage], library: Library) -> str:
+    """The summary with citations. Small models forget to cite, and answer from memory when the shelf has nothing."""
     if not shown:
         return NOTHING
-    if citations_in(summary, {citation.file for citation in shown}):
+    if citations_in(summary, {passage.citation.file for passage in shown}):
         return summary
     if NOTHING.rstrip(".").lower() in summary.lower():
         return NOTHING
-    return f"After reading {' '.join(map(str, shown[:PASSAGES]))}: {summary}"
+    # Each sentence gets its own source, since from a list a small lead copies the first. One with none is left out.
+    sources = {sentence: library.source_of(sentence, shown) for sentence in sentences_in(summary)}
+    if not any(sources.values()):  # The summary may be in another language than the passages.
+        return f"{UNSOURCED} {' '.join(str(passage.citation) for passage in shown[:PASSAGES])}: {summary}"
+    return "\n".join(f"{sentence} {source.citation}" for sentence, source in sources.items() if source)
 
 
 def reader_rules(prompt: Prompt) -> str | ToolCall:
