@@ -85,9 +85,8 @@ class Library:
             for word in words
             if self._index.execute(look_up, (f'"{word}"', self._rows[passage])).fetchone()
         )
-        enough = max(
-            len(words) * MIN_SUPPORT, 2
-        )  # One word, such as the number of a list's item, is no fact.
+        # One word, such as the number of a list's item, is no fact.
+        enough = max(len(words) * MIN_SUPPORT, 2)
         return next((best for best, count in held.most_common(1) if count >= enough), None)
 
     def unknown_words(self, query: str) -> list[str]:

@@ -64,7 +64,7 @@ def reader(home: int, brain: str, library: Library) -> Agent:
         queries = [str(result.call.arguments["query"]) for result in outcome.results if not result.error]
         shown = list(dict.fromkeys(passage for query in queries for passage in search(query)))
         if outcome.stop_reason == "step_cap" and queries:
-            # A small model may search for as long as it is allowed. Made to write, it denies what others found.
+            # Asked for a summary now, a small model writes that there is no answer, and the lead repeats that.
             return f"{shown[0].citation} {shown[0].text}" if shown else NOTHING
         summary = outcome.require_summary()
         if not queries:

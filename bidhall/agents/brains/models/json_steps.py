@@ -9,7 +9,6 @@ The model is sent a prompt with no tools, so this needs nothing from its chat te
 import json
 from collections import Counter
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 from bidhall.agents.brains.brain import Prompt, Reply, ToolCall, ToolResult, ToolSpec, Turn, UserTurn
@@ -77,7 +76,7 @@ def as_json_steps(prompt: Prompt) -> Prompt:
         instructions=f"{_HOW_TO_STEP}\n\n{prompt.instructions}\n\nYour tools:\n{listing}".strip(),
         transcript=[
             _as_text(turn, finish.name, plans=_asks_for_plan(before))
-            for before, turn in pairwise([None, *prompt.transcript])
+            for before, turn in zip([None, *prompt.transcript], prompt.transcript, strict=False)
         ],
         tools=(),
         output=_step_schema(_allowed(prompt, finish), plans=_asks_for_plan(prompt.transcript[-1])),
