@@ -54,9 +54,9 @@ def demo(
     if name in ("research", "panel") and data and goal is None:
         raise InputError(f'say what to look for, as in: bidhall demo {name} "QUESTION" --data DIR')
     goal = checked_goal(default_goal if goal is None else goal)
-    _require_server(brain)
     _start_recording(record)
     target = demo_target(name, brain, data, budget)
+    _require_server(brain)
     introduce_demo(name, brain, goal)
     return start_run(
         target, goal, origin_of("demo", name=name, data=data, brain=brain), as_json=json, watch=watch
@@ -97,8 +97,9 @@ def up(
     target, origin = file_target(file, brain, budget), origin_of("up", file=file, brain=brain)
     warn_of_own_brains(target)
     if (goal := target.goal if goal is None else goal) is not None:
+        goal = checked_goal(goal)
         _require_server(brain)
-        return start_run(target, checked_goal(goal), origin, as_json=json, watch=watch)
+        return start_run(target, goal, origin, as_json=json, watch=watch)
     if json:
         raise InputError("--json needs a run to report; give a GOAL, here or in the file")
     serve_federation(target, origin, watch=watch)
@@ -129,12 +130,13 @@ def solo(
     if max_steps < 1:
         raise InputError("--max-steps must be at least 1")
     chosen_tools = solo_tools(tools, root)
-    _require_server(brain)
     _start_recording(record)
     loop = Loop(brain, chosen_tools, max_steps=max_steps)
     origin = origin_of("solo", tools=tools, root=root, max_steps=max_steps, brain=brain)
     run = RunRecord(run=new_run_id(), skill=NAME, input=checked_goal(goal), origin=origin)
-    return run_solo(loop, run, budget.new_budget(), json)
+    limits = budget.new_budget()
+    _require_server(brain)
+    return run_solo(loop, run, limits, json)
 
 
 def ask(
