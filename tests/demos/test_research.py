@@ -45,6 +45,10 @@ def passages(prompt):
     return prompt.results[-1].text
 
 
+def notes_in(prompt):
+    return prompt.instructions.partition("Readers' notes:\n")[2].removesuffix("\n</data>")
+
+
 async def test_the_sample_question_is_answered_from_the_cited_lines():
     report = await ask(research.GOAL)
     assert report.status == "done" and report.usage.brains == ("rules",)
@@ -200,7 +204,7 @@ async def notes_from(summary, tmp_path):
 
     brain = model(lambda prompt: summary, write)
     await ask("What do boats cost?", folder(tmp_path, {"club.md": CLUB, "cats.md": "Cats sleep."}), brain)
-    return prompts[0].instructions.partition("Readers' notes:\n")[2].removesuffix("\n</data>")
+    return notes_in(prompts[0])
 
 
 async def test_each_sentence_that_a_reader_did_not_cite_gets_the_passage_that_holds_its_words(
@@ -250,7 +254,7 @@ async def test_a_reader_that_never_stops_searching_reports_its_best_passage(tmp_
     def decide(prompt):
         if prompt.tools:
             return ToolCall(name="search_shelf", arguments={"query": f"heron {len(prompt.results)}"})
-        return prompt.instructions.partition("Readers' notes:\n")[2].removesuffix("\n</data>")
+        return notes_in(prompt)
 
     data = folder(tmp_path, {"key.md": "The gate's password is heron.", "cats.md": "Cats sleep."})
     report = await ask("What is the password?", data, FunctionBrain(decide))

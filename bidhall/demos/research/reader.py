@@ -47,10 +47,11 @@ def reader(home: int, brain: str, library: Library) -> Agent:
     @agent.skill(SKILL, bid=quote, tags=["research"])
     async def read_shelf(task: Task[Enquiry]) -> str:
         question, shelf = task.input.question, task.input.shelf
+        best_match = library.search(shelf, question, 1)
 
         def search(query: str) -> dict[Passage, float]:
             """A model's own words may miss what the question's words find, so their best match comes first."""
-            found = [*library.search(shelf, question, 1), *library.search(shelf, query, PASSAGES)]
+            found = [*best_match, *library.search(shelf, query, PASSAGES)]
             return {passage: score for score, passage in found}
 
         @tool(idempotent=True)
@@ -61,6 +62,7 @@ def reader(home: int, brain: str, library: Library) -> Agent:
 
         loop = Loop(task.brain, tools=[search_shelf], instructions=INSTRUCTIONS, max_steps=STEPS)
         outcome = await loop.run(question)
+        # What was shown is found again from the transcript, because a resumed run does not repeat its searches.
         queries = [str(result.call.arguments["query"]) for result in outcome.results if not result.error]
         shown = list(dict.fromkeys(passage for query in queries for passage in search(query)))
         if outcome.stop_reason == "step_cap" and queries:
